@@ -1,0 +1,67 @@
+"""The question formats, and the step from a rewriter's drafts to stored variants."""
+
+from collections.abc import Sequence
+
+from formatmix.formats.base import Draft, Format, ReplyKind, UnfitError, distractors
+from formatmix.formats.free_text import FillInTheBlank, OpenQuestion, reveals
+from formatmix.formats.mcq import MultipleChoice
+from formatmix.formats.tf import TrueFalse
+from formatmix.formats.wording import wording
+from formatmix.records import LETTERS, Item, Origin, Variant
+from formatmix.text import language_of
+
+__all__ = [
+    "FORMATS",
+    "SOURCE_FORMAT",
+    "Draft",
+    "Format",
+    "ReplyKind",
+    "UnfitError",
+    "distractors",
+    "problems",
+    "reveals",
+    "to_variant",
+    "to_variants",
+]
+
+_ALL: tuple[Format, ...] = (MultipleChoice(), TrueFalse(), FillInTheBlank(), OpenQuestion())
+FORMATS = {format.name: format for format in _ALL}
+SOURCE_FORMAT = MultipleChoice.name
+
+
+def problems(item: Item, format: str, draft: Draft) -> list[str]:
+    """The checks that cost nothing. Every draft must pass them, whoever wrote it."""
+    if not draft.question.strip():
+        return ["the question is empty"]
+    found = FORMATS[format].problems(item, draft)
+    if language_of(draft.question) not in (item.lang, language_of(item.question)):
+        found.append("the language is not the source's")
+    return found
+
+
+def to_variant(item: Item, format: str, paraphrase: int, draft: Draft, origin: Origin) -> Variant:
+    """Give a draft its prompt and target. The item's split chooses the instruction."""
+    assert item.split is not None
+    words = wording(item.lang)
+    reply = FORMATS[format].reply
+    options = [f"{letter}. {option}" for letter, option in zip(LETTERS, draft.options or (), strict=False)]
+    return Variant(
+        id=f"{item.id}/{format}/{paraphrase}",
+        item_id=item.id,
+        split=item.split,
+        lang=item.lang,
+        format=format,
+        paraphrase=paraphrase,
+        question=draft.question,
+        options=draft.options,
+        answer=draft.answer,
+        aliases=(item.aliases or ()) if reply == "text" else (),
+        distractors=distractors(item) if reply == "text" else None,
+        prompt="\n".join([draft.question, *options, words.instructions[format][item.split][paraphrase]]),
+        target=words.truth[draft.answer] if reply == "truth" else draft.answer,
+        origin=origin,
+    )
+
+
+def to_variants(item: Item, format: str, drafts: Sequence[Draft], origin: Origin) -> list[Variant]:
+    return [to_variant(item, format, paraphrase, draft, origin) for paraphrase, draft in enumerate(drafts)]

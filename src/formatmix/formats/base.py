@@ -1,0 +1,49 @@
+"""What every format provides."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from formatmix.records import Item
+from formatmix.text import identity
+
+ReplyKind = Literal["choice", "truth", "text"]
+
+
+class UnfitError(Exception):
+    """An item cannot be put in every format. The message is the reason recorded with it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """One paraphrase before it has a prompt. A format plans all but `question`, which a rewriter writes."""
+
+    answer: str
+    """A letter, `true` or `false`, or the gold text."""
+    question: str = ""
+    options: tuple[str, ...] | None = None
+    """The options in the order shown."""
+    claim: str | None = None
+    """The option that a statement asserts to be the answer."""
+
+
+class Format(Protocol):
+    name: str
+    reply: ReplyKind
+    """Which reader grades its replies."""
+
+    def plan(self, item: Item, seed: int) -> tuple[Draft, ...]:
+        """What each paraphrase must hold so that guessing does not pay."""
+
+    def problems(self, item: Item, draft: Draft) -> list[str]:
+        """What is wrong with a written draft, in words that a rewriter can act on."""
+
+    def chance(self, item: Item) -> float:
+        """The probability that a uniform guess at one paraphrase is right."""
+
+
+def distractors(item: Item) -> tuple[str, ...]:
+    """The distinct wrong options. One that only repeats the gold answer is not wrong."""
+    distinct = {identity(option): option for option in item.options}
+    for right in (item.gold, *(item.aliases or ())):
+        distinct.pop(identity(right), None)
+    return tuple(distinct.values())

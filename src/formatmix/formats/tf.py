@@ -1,0 +1,31 @@
+"""True or false: statements that assert the gold option or a distractor."""
+
+from itertools import cycle
+
+from formatmix.formats.base import Draft, ReplyKind, distractors
+from formatmix.hashing import draw, shuffled
+from formatmix.records import PARAPHRASES, Item
+from formatmix.text import BLANK
+
+
+class TrueFalse:
+    name = "tf"
+    reply: ReplyKind = "truth"
+
+    def plan(self, item: Item, seed: int) -> tuple[Draft, ...]:
+        # Half the items lean true and half lean false, so one fixed answer solves half of them.
+        mostly = draw(seed, "mostly true", item.question) < 0.5
+        truths = shuffled([mostly] * (PARAPHRASES - 1) + [not mostly], seed, "truths", item.question)
+        wrong = cycle(shuffled(distractors(item), seed, "claims", item.question))
+        return tuple(
+            Draft(answer="true", claim=item.gold) if true else Draft(answer="false", claim=next(wrong))
+            for true in truths
+        )
+
+    def problems(self, item: Item, draft: Draft) -> list[str]:
+        if BLANK[:2] in draft.question and BLANK[:2] not in (draft.claim or ""):
+            return ["the statement holds a blank"]
+        return []
+
+    def chance(self, item: Item) -> float:
+        return 0.5

@@ -1,0 +1,28 @@
+"""The instructions and targets of each language, read from `wordings/<lang>.toml`."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from formatmix.records import Split
+
+_FOLDER = Path(__file__).with_name("wordings")
+
+
+class Wording(BaseModel):
+    mentions_options: re.Pattern[str]
+    detached_blank: re.Pattern[str]
+    truth: dict[str, str]
+    """The reply to train on, for `true` and `false`."""
+    instructions: dict[str, dict[Split, tuple[str, ...]]]
+    """By format and split, one for each paraphrase."""
+
+
+@cache
+def wording(lang: str) -> Wording:
+    """A language without a file of its own is instructed in English."""
+    files = {path.stem: path for path in _FOLDER.glob("*.toml")}
+    return Wording.model_validate(tomllib.loads(files.get(lang, files["en"]).read_text(encoding="utf-8")))

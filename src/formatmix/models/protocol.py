@@ -1,0 +1,60 @@
+"""What a model is to the rest of formatmix: one asynchronous call."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One user message, with the sampling that its task asks for. A model's own options take precedence."""
+
+    prompt: str
+    max_tokens: int
+    temperature: float = 0.0
+    top_p: float = 1.0
+    json: bool = False
+    """The reply should be one JSON object. The caller still validates it."""
+    sample: int = 0
+    """Tells deliberate repeats of one request apart, in the cache and in a sampler's seed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    """Reasoning that the model or its template set apart stands first, between <think> tags."""
+    finish_reason: str
+    """`stop`, or `length` where the token limit cut the reply off."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class RequestError(Exception):
+    """One request failed for good. It is never cached and never a wrong answer; other requests go on."""
+
+
+class BudgetError(RequestError):
+    """The request was not sent, because the command's budget is spent."""
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str:
+        """What the user calls it. Holds no secret."""
+
+    @property
+    def identity(self) -> Mapping[str, Any]:
+        """All that decides a reply apart from the request: endpoint, weights, template, dtype, options.
+
+        It is JSON, part of the cache key, recorded in manifests, and holds no secret.
+        """
+
+    @property
+    def window(self) -> int:
+        """How many calls a caller should keep waiting at once for the model to work at full speed."""
+
+    async def ask(self, request: Request) -> Reply:
+        """Raise RequestError where this request failed, and InputError where none can succeed."""
+
+    async def close(self) -> None:
+        """Let go of connections and memory."""

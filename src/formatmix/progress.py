@@ -1,0 +1,48 @@
+"""Progress and warnings. Both go through the `formatmix` logger, which the command line sends to standard error."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+log = logging.getLogger("formatmix")
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+@contextmanager
+def progress(task: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that counts finished steps. It draws a bar on a terminal, and logs lines elsewhere."""
+    if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
+        from rich import progress as bars
+        from rich.console import Console
+
+        columns = (
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(elapsed_when_finished=True),
+        )
+        with bars.Progress(
+            *columns, console=Console(stderr=True), refresh_per_second=2, redirect_stdout=False
+        ) as display:
+            bar = display.add_task(task, total=total)
+            yield lambda steps: display.advance(bar, steps)
+        return
+
+    done = 0
+    shown_done, shown_at = 0, time.monotonic()
+
+    def advance(steps: int) -> None:
+        nonlocal done, shown_done, shown_at
+        done += steps
+        now = time.monotonic()
+        if now - shown_at >= _SECONDS_BETWEEN_LINES and done > shown_done:
+            # The recent pace, because saved work goes by at once and would flatter an average.
+            left = (total - done) * (now - shown_at) / (done - shown_done)
+            log.info("%s: %s of %s, %s left", task, f"{done:,}", f"{total:,}", timedelta(seconds=round(left)))
+            shown_done, shown_at = done, now
+
+    yield advance

@@ -1,0 +1,121 @@
+"""The records that formatmix stores. Stored folders must open in every later release, so fields are only added."""
+
+from string import ascii_uppercase
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+LETTERS = ascii_uppercase
+PARAPHRASES = 3
+
+Split = Literal["train", "test"]
+Outcome = Literal["correct", "incorrect", "no_answer", "truncated", "error"]
+Restriction = Literal["no-training", "no-republishing"]
+
+
+class Record(BaseModel):
+    """One line of a JSON Lines file. Fields that are None are not written."""
+
+    model_config = ConfigDict(frozen=True)
+
+    def to_json(self) -> str:
+        return self.model_dump_json(exclude_none=True)
+
+
+class Item(Record):
+    """A multiple-choice question as its bank has it."""
+
+    id: str
+    question: str
+    options: tuple[str, ...]
+    answer: str
+    """The letter of the gold option."""
+    subject: str = ""
+    source: str = ""
+    lang: str = "en"
+    split: Split | None = None
+    group: str | None = None
+    """Items of one group fall on one side of the split."""
+    aliases: tuple[str, ...] | None = None
+    """Other wordings of the gold answer."""
+    restriction: Restriction | None = None
+    """What the bank's authors forbid: training (it carries a canary) or republishing."""
+
+    @model_validator(mode="after")
+    def _answer_is_an_option(self) -> Self:
+        if self.answer not in tuple(LETTERS[: len(self.options)]):
+            raise ValueError(f"the answer {self.answer!r} is not the letter of one of {len(self.options)} options")
+        return self
+
+    @property
+    def gold(self) -> str:
+        return self.options[LETTERS.index(self.answer)]
+
+
+class Rejected(Item):
+    """An item that a corpus left out."""
+
+    stage: str
+    """`duplicate`, `screen`, `rewrite`, `review` or `audit`."""
+    reason: str
+    """A short phrase that many items share, then perhaps a colon and this item's detail."""
+
+
+class Origin(Record):
+    """Who wrote a variant (`rules`, `source` or a model's name) and which models accepted it."""
+
+    writer: str
+    accepted_by: tuple[str, ...] = ()
+
+
+class Variant(Record):
+    """One paraphrase of one item in one format."""
+
+    id: str
+    item_id: str
+    split: Split
+    lang: str
+    format: str
+    paraphrase: int
+    question: str
+    options: tuple[str, ...] | None = None
+    answer: str
+    aliases: tuple[str, ...] = ()
+    distractors: tuple[str, ...] | None = None
+    """The item's wrong options, for formats answered in free text. They are never shown to the model."""
+    prompt: str
+    target: str
+    origin: Origin
+
+
+class Response(Record):
+    """A model's reply to one variant, and its grade."""
+
+    variant_id: str
+    item_id: str
+    format: str
+    paraphrase: int
+    response: str
+    outcome: Outcome
+    sure: bool
+    graded_by: str
+    """`rules`, or the names of the judges that voted."""
+    reason: str = ""
+    """Why the reply was graded so, or why the request failed."""
+    finish_reason: str
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class Message(Record):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Row(Record):
+    """One training example. Chat data that a user blends in has the format `chat`, and may have many turns."""
+
+    variant_id: str
+    item_id: str
+    format: str
+    messages: tuple[Message, ...]

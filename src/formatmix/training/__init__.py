@@ -1,0 +1,1 @@
+"""Training mixes and the trainer."""
