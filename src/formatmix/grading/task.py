@@ -1,0 +1,37 @@
+"""What a reply is graded against, and the grade that it gets."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from formatmix.records import Outcome, Variant
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    format: str
+    question: str
+    answer: str
+    """A letter, `true` or `false`, or the gold text."""
+    options: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    distractors: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, variant: Variant) -> Self:
+        return cls(
+            variant.format,
+            variant.question,
+            variant.answer,
+            variant.options or (),
+            variant.aliases,
+            variant.distractors or (),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Grade:
+    outcome: Outcome
+    sure: bool
+    """False for a best guess, which a judge would be asked about."""
+    reason: str
+    graded_by: str = "rules"

@@ -1,0 +1,1 @@
+"""Whether two texts or numbers say the same."""
