@@ -1,9 +1,10 @@
 """Stored corpora, runs and mixes, opened for reading. `docs/files.md` describes their manifests."""
 
+import json
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from formatmix.errors import InputError
 from formatmix.hashing import digest, file_digest
@@ -63,10 +64,15 @@ class Run(_Questions):
     """A model's graded replies. It holds the items and variants that were asked, so it needs no corpus."""
 
     _kind = "run"
-    _content = ("items.jsonl", "variants.jsonl", "responses.jsonl")
+    _content = ("items.jsonl", "variants.jsonl", "responses.jsonl", "metrics.json")
 
     def responses(self) -> Iterator[Response]:
         return read_records(self.path / "responses.jsonl", Response)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        figures: dict[str, Any] = json.loads((self.path / "metrics.json").read_bytes())
+        return figures
 
 
 class Mix(Folder):

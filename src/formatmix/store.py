@@ -39,6 +39,11 @@ class Manifest(Record):
     """The SHA-256 of each file in the folder."""
     summary: dict[str, Any] = {}
 
+    def intact(self, folder: Path) -> bool:
+        """Whether the work was finished and its files are still as they were written."""
+        paths = {folder / name: sha for name, sha in self.files.items()}
+        return self.complete and all(path.is_file() and file_digest(path) == sha for path, sha in paths.items())
+
 
 def describe(error: ValidationError) -> str:
     """A validation failure on one line."""

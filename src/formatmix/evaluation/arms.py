@@ -1,0 +1,87 @@
+"""Which runs repeat one another with another seed, and what a reader should know before comparing them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+from formatmix.folders import Run
+from formatmix.hashing import digest
+
+_SEED_SUFFIX = re.compile(r"[-_.]?(?:seed|s)?[-_]?\d+$")
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One run, or the runs of models that were trained alike with different seeds."""
+
+    name: str
+    members: tuple[int, ...]
+    """Places in the list of runs."""
+
+
+def training_of(run: Run) -> dict[str, Any] | None:
+    """The settings and summary of the training behind the run's model, where formatmix did it."""
+    training: dict[str, Any] | None = run.manifest.summary.get("training")
+    return training
+
+
+def run_names(runs: Sequence[Run]) -> list[str]:
+    """The shortest endings of the runs' paths that tell them apart."""
+    paths = [run.path.resolve().parts for run in runs]
+    for depth in range(1, max(map(len, paths))):
+        names = ["/".join(parts[-depth:]) for parts in paths]
+        if len(set(names)) == len(set(paths)):
+            break
+    return [f"{name} ({place + 1})" if names.count(name) > 1 else name for place, name in enumerate(names)]
+
+
+def _treatment_and_seeds(run: Run) -> tuple[str, tuple[int, int]] | None:
+    training = training_of(run)
+    if training is None:
+        return None
+    recipe = dict(training["settings"])
+    mix = recipe.pop("mix")
+    mixing = dict(mix["settings"])
+    seeds = recipe.pop("seed"), mixing.pop("seed")
+    asked = [run.manifest.settings.get(key) for key in ("sampling", "grader", "split")]
+    return digest(recipe, mixing, mix["summary"].get("corpus"), asked), seeds
+
+
+def arms_of(runs: Sequence[Run]) -> list[Arm]:
+    """Group runs that differ only in their seeds, unless that would leave nothing to compare."""
+    groups: dict[object, list[int]] = {}
+    seen = set()
+    for place, run in enumerate(runs):
+        found = _treatment_and_seeds(run)
+        groups.setdefault(found[0] if found and found not in seen else place, []).append(place)
+        seen.add(found)
+    memberships = list(groups.values()) if len(groups) > 1 else [[place] for place in range(len(runs))]
+    names = run_names(runs)
+    arms: list[Arm] = []
+    for members in memberships:
+        name = " + ".join(names[place] for place in members)
+        stems = {_SEED_SUFFIX.sub("", names[place]) for place in members}
+        taken = {"", *names, *(arm.name for arm in arms)} - {names[place] for place in members}
+        if len(members) > 1 and len(stems) == 1 and not stems & taken:
+            name = stems.pop()
+        arms.append(Arm(name, tuple(members)))
+    return arms
+
+
+def cautions(runs: Sequence[Run]) -> list[str]:
+    """Differences between runs, other than the model, that could pass for an effect or hide one."""
+    names = run_names(runs)
+    found = []
+    for key, what in (("grader", "were graded by different graders"), ("sampling", "were sampled differently")):
+        first = runs[0].manifest.settings.get(key)
+        if others := [name for name, run in zip(names, runs, strict=True) if run.manifest.settings.get(key) != first]:
+            found.append(f"{names[0]} and {', '.join(others)} {what}, which can move the figures by itself")
+    replies = [digest([(reply.variant_id, reply.response) for reply in run.responses()]) for run in runs]
+    found += [
+        f"{names[a]} and {names[b]} have identical replies: check that they are different models"
+        for a, b in combinations(range(len(runs)), 2)
+        if replies[a] == replies[b]
+    ]
+    return found

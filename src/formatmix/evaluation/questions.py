@@ -1,0 +1,70 @@
+"""What a run asks: one split of a corpus, or a bank as it stands."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self, get_args
+
+from formatmix.errors import InputError
+from formatmix.folders import Corpus
+from formatmix.formats import FORMATS, SOURCE_FORMAT, Draft, to_variant
+from formatmix.hashing import digest
+from formatmix.progress import log
+from formatmix.records import PARAPHRASES, Item, Origin, Variant
+
+Part = Literal["test", "train", "all"]
+
+
+@dataclass(frozen=True)
+class Questions:
+    items: Sequence[Item]
+    variants: Callable[[], Iterable[Variant]]
+    """Reads them again on each call, so that a large corpus is never in memory."""
+    fingerprint: str
+    corpus: dict[str, Any]
+    """The settings, inputs and summary of what they come from."""
+    arguments: tuple[str, ...]
+    """What names them to `formatmix eval`."""
+    split: Part = "test"
+    formats: tuple[str, ...] = tuple(FORMATS)
+    paraphrases: int = PARAPHRASES
+
+    @classmethod
+    def of_corpus(cls, corpus: Corpus, split: Part) -> Self:
+        if split not in get_args(Part):
+            raise InputError(f"--split is one of {', '.join(get_args(Part))}, not {split!r}")
+        items = [item for item in corpus.items() if split in ("all", item.split)]
+        if split != "test" and corpus.manifest.settings.get("expand") is not None:
+            expanded = {variant.item_id for variant in corpus.variants() if variant.format != SOURCE_FORMAT}
+            if skipped := sum(item.id not in expanded for item in items):
+                log.warning("%s items are not asked: --expand wrote them as %s alone", f"{skipped:,}", SOURCE_FORMAT)
+            items = [item for item in items if item.id in expanded]
+        if not items:
+            raise InputError(f"{corpus.path} has no {split} items: use another --split, or build it with more items")
+        ids = {item.id for item in items}
+
+        def variants() -> Iterator[Variant]:
+            return (variant for variant in corpus.variants() if variant.item_id in ids)
+
+        about = corpus.manifest.model_dump(include={"settings", "inputs", "summary"})
+        return cls(items, variants, corpus.fingerprint, about, (str(corpus.path),), split)
+
+    @classmethod
+    def as_they_stand(cls, bank: str, items: Iterable[Item], inputs: dict[str, str]) -> Self:
+        """Every item once, with its own wording and its own order of options."""
+        asked = [item.model_copy(update={"split": "test"}) for item in items]
+        source = Origin(writer="source")
+
+        def variants() -> Iterator[Variant]:
+            for item in asked:
+                yield to_variant(item, SOURCE_FORMAT, 0, Draft(item.answer, item.question, item.options), source)
+
+        summary = {
+            "made_by": "source",
+            "read": len(asked),
+            "kept": {"train": 0, "test": len(asked)},
+            "rejected": {},
+            "notes": ["The bank was asked as it stands, once an item, with no screening or rewriting."],
+        }
+        about = {"settings": {"sources": list(inputs)}, "inputs": inputs, "summary": summary}
+        fingerprint = digest([variant.to_json() for variant in variants()])
+        return cls(asked, variants, fingerprint, about, (bank, "--as-is"), formats=(SOURCE_FORMAT,), paraphrases=1)
