@@ -1,0 +1,114 @@
+"""The flags of every command that calls models, and the account of what it spent."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from formatmix.models.money import Account, Tally
+from formatmix.models.session import Session
+
+_OPEN_FILES = 8192
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionFlags:
+    config: Path | None = None
+    """A TOML file that defines models. By default formatmix.toml, if the working folder has one."""
+    fresh: bool = False
+    """Ask again for replies that are cached."""
+    dry_run: bool = False
+    """Estimate calls, tokens and cost, and send nothing."""
+    max_calls: int | None = None
+    """Stop after this many calls, retries included. A repeat resumes."""
+    max_cost: float | None = None
+    """Stop before the cost could pass this, in the currency of the models' prices. A repeat resumes."""
+    device: str | None = None
+    """Where local models run, such as cpu or cuda."""
+    dtype: str | None = None
+    """The number format of local models, such as float32 or bfloat16."""
+    ray: str | None = None
+    """The address of a Ray cluster on which local models run."""
+
+
+Flags = Annotated[SessionFlags, Parameter(name="*", group="Models and money")]
+
+
+@contextmanager
+def open_session(flags: SessionFlags) -> Iterator[Session]:
+    """Yield the command's session, and print what it spent however the command ends."""
+    _allow_many_connections()
+    session = Session(
+        flags.config,
+        fresh=flags.fresh,
+        max_calls=0 if flags.dry_run else flags.max_calls,
+        max_cost=flags.max_cost,
+        device=flags.device,
+        dtype=flags.dtype,
+        ray=flags.ray,
+    )
+    try:
+        yield session
+        if flags.dry_run:
+            print(*_forecast(session.accounts), sep="\n", file=sys.stderr)
+    finally:
+        if not flags.dry_run:
+            for line in _spending(session.accounts):
+                print(line, file=sys.stderr)
+
+
+def _allow_many_connections() -> None:
+    # The usual limits, 256 and 1,024 open files, are less than a pool of servers can use.
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < _OPEN_FILES:
+            with suppress(ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard if hard > 0 else _OPEN_FILES), hard))
+
+
+def _spending(accounts: dict[str, Account]) -> Iterator[str]:
+    used = {name: account for name, account in accounts.items() if account.sent.calls or account.cached.calls}
+    for name, account in used.items():
+        spent = _amount(account, account.sent)
+        if account.unconfirmed_cost:
+            spent += f" and at most {account.unconfirmed_cost:,.4f} for calls without a token count"
+        if account.failed_calls:
+            spent += f"; {account.failed_calls:,} of the calls failed"
+        yield f"{name}: spent {spent}; the cache saved {_amount(account, account.cached)}"
+    yield from _total([(account, account.sent) for account in used.values()])
+
+
+def _forecast(accounts: dict[str, Account]) -> Iterator[str]:
+    yield "Dry run: nothing was sent." if accounts else "Dry run: this command calls no model."
+    for name, account in accounts.items():
+        unpriced = " (it has no prices)" if account.options.url and account.options.input_price is None else ""
+        expected, cached = _amount(account, account.expected), _amount(account, account.cached)
+        yield f"{name}: about {expected}{unpriced}; the cache saves {cached}"
+    yield from _total([(account, account.expected) for account in accounts.values()])
+
+
+def _total(tallies: list[tuple[Account, Tally]]) -> Iterator[str]:
+    if len(tallies) > 1:
+        cost = sum(_cost(account, tally) for account, tally in tallies)
+        yield f"in all: {_calls(sum(tally.calls for _, tally in tallies))}" + (f", cost {cost:,.4f}" if cost else "")
+
+
+def _amount(account: Account, tally: Tally) -> str:
+    if not tally.calls:
+        return _calls(0)
+    cost = "" if account.options.input_price is None else f", cost {_cost(account, tally):,.4f}"
+    return f"{_calls(tally.calls)}, {tally.prompt_tokens:,.0f} tokens in and {tally.completion_tokens:,.0f} out{cost}"
+
+
+def _calls(count: float) -> str:
+    return "1 call" if round(count) == 1 else f"{count:,.0f} calls"
+
+
+def _cost(account: Account, tally: Tally) -> float:
+    return account.options.cost(tally.prompt_tokens, tally.completion_tokens)

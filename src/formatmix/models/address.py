@@ -1,0 +1,67 @@
+"""A server's URL and credentials, and the hiding of those credentials in any text."""
+
+import os
+import re
+from base64 import b64encode
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from formatmix.errors import InputError
+from formatmix.hashing import digest
+
+_ROUTE = "/chat/completions"
+_SECRET_PARAMETER = re.compile(r"key|token|secret|sig|auth|pass|code|cred", re.IGNORECASE)
+# Shorter keys are placeholders, such as vLLM's "EMPTY", and ordinary words that a reply must keep.
+_SHORTEST_KEY_IN_A_REPLY = 8
+
+
+class Address:
+    def __init__(self, url: str, key_variable: str | None = None) -> None:
+        try:
+            parts = urlsplit(url.strip())
+            usable = parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable:
+            raise InputError("a server's URL has the form http://HOST:PORT/v1 or https://HOST/v1")
+        self._key_variable = key_variable
+        self._key = os.environ.get(key_variable, "").strip() if key_variable else ""
+        login, _, host = parts.netloc.rpartition("@")
+        self._basic = b64encode(unquote(login if ":" in login else f"{login}:").encode()).decode() if login else ""
+
+        query = parse_qsl(parts.query)
+        secrets = {self._key, self._basic, unquote(parts.password or login)}
+        secrets.update(value for name, value in query if _SECRET_PARAMETER.search(name))
+        spellings = {form for secret in secrets if secret for form in (secret, quote(secret, safe=""))}
+        self._secrets = sorted(spellings | {parts.query} - {""}, key=len, reverse=True)
+
+        base = f"{parts.scheme}://{host.lower()}{parts.path.rstrip('/').removesuffix(_ROUTE)}"
+        self.target = base + _ROUTE + (f"?{parts.query}" if parts.query else "")
+        """Where requests go. It may hold a secret."""
+        self.public = self.clean_reply(base)
+        routing = [(name, value) for name, value in query if value not in secrets]
+        self.query_digest = digest(routing)[:16] if routing else None
+        """Tells apart URLs that differ in their query, without showing it."""
+
+    def headers(self) -> dict[str, str]:
+        if self._key_variable is None:
+            return {"Authorization": f"Basic {self._basic}"} if self._basic else {}
+        # A value that does not look like a variable's name may be the key itself.
+        variable = f"the variable {self._key_variable}" if self._key_variable.isupper() else "api_key_env's variable"
+        if not self._key:
+            raise InputError(f"{variable} should hold the key for {self.public}, and is not set")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(f"{variable} holds characters that no key has")
+        return {"Authorization": f"Bearer {self._key}"}
+
+    def clean_error(self, text: str) -> str:
+        return self._hide(text, shortest=3)
+
+    def clean_reply(self, text: str) -> str:
+        return self._hide(text, _SHORTEST_KEY_IN_A_REPLY)
+
+    def _hide(self, text: str, shortest: int) -> str:
+        for secret in self._secrets:
+            if len(secret) >= shortest:
+                text = text.replace(secret, "[hidden]")
+        # JSON can hold half a surrogate pair, which no file can.
+        return text.encode(errors="replace").decode()

@@ -1,0 +1,174 @@
+"""Replies kept in SQLite, and the wrapper that puts that cache in front of any model."""
+
+import asyncio
+import os
+import sqlite3
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from formatmix.errors import FormatmixError, IncompleteError, InputError
+from formatmix.hashing import digest
+from formatmix.models.config import Options
+from formatmix.models.money import Account
+from formatmix.models.protocol import Model, Reply, Request
+
+FORMAT_VERSION = 1
+
+_LOCK_SECONDS = 60
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS replies (
+    key BLOB PRIMARY KEY, saved_ns INTEGER, text TEXT, finish_reason TEXT,
+    prompt_tokens INTEGER, completion_tokens INTEGER
+);
+CREATE TABLE IF NOT EXISTS refused_fields (model TEXT, field TEXT, saved_ns INTEGER, PRIMARY KEY (model, field));
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+class Cache:
+    """The file opens on first use. Each write is a transaction of its own, so a killed process loses none."""
+
+    def __init__(self, *, fresh: bool = False) -> None:
+        folder = os.environ.get("FORMATMIX_CACHE") or user_cache_path("formatmix")
+        self.path = Path(folder).expanduser().absolute() / "replies.sqlite"
+        self._since_ns = time.time_ns() if fresh else 0
+        self._connection: sqlite3.Connection | None = None
+
+    def get(self, key: bytes) -> Reply | None:
+        rows = self._execute(
+            "SELECT text, finish_reason, prompt_tokens, completion_tokens FROM replies WHERE key = ? AND saved_ns >= ?",
+            (key, self._since_ns),
+        )
+        return Reply(*rows[0]) if rows else None
+
+    def put(self, key: bytes, reply: Reply) -> Reply:
+        """Return the reply that now stands: where another command saved one first, both go on with that."""
+        fields = (reply.text, reply.finish_reason, reply.prompt_tokens, reply.completion_tokens)
+        self._execute(
+            "REPLACE INTO replies SELECT ?, ?, ?, ?, ?, ? "
+            "WHERE NOT EXISTS (SELECT 1 FROM replies WHERE key = ? AND saved_ns >= ?)",
+            (key, max(time.time_ns(), self._since_ns), *fields, key, self._since_ns),
+        )
+        return self.get(key) or reply
+
+    def refused_fields(self, identity: Mapping[str, Any]) -> set[str]:
+        """The request fields that a server would not take, so that a cached command still knows what was sent."""
+        rows = self._execute(
+            "SELECT field FROM refused_fields WHERE model = ? AND saved_ns >= ?", (digest(identity), self._since_ns)
+        )
+        return {field for (field,) in rows}
+
+    def note_refused(self, identity: Mapping[str, Any], field: str) -> None:
+        self._execute("REPLACE INTO refused_fields VALUES (?, ?, ?)", (digest(identity), field, time.time_ns()))
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _execute(self, statement: str, values: tuple[object, ...]) -> list[Any]:
+        try:
+            self._connection = self._connection or self._connect()
+            return self._connection.execute(statement, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._explain(error) from None
+
+    def _connect(self) -> sqlite3.Connection:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise self._unusable(error.strerror) from None
+        connection = sqlite3.connect(self.path, timeout=_LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+        try:
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise InputError(f"the cache {self.path} has format version {version}: upgrade formatmix to use it")
+            _switch_to_wal(connection)
+            connection.execute("PRAGMA synchronous = NORMAL")
+            # Each checkpoint waits for the disk, with every request standing still.
+            connection.execute("PRAGMA wal_autocheckpoint = 8000")
+            if version == 0:
+                connection.executescript(_SCHEMA)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _explain(self, error: sqlite3.DatabaseError) -> FormatmixError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return IncompleteError(
+                f"cannot write to the cache {self.path}: the disk is full or failing ({error}). "
+                "The replies saved so far are safe: free some space and repeat"
+            )
+        if code == sqlite3.SQLITE_BUSY:
+            return IncompleteError(f"another program keeps the cache {self.path} locked: close it and repeat")
+        if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM):
+            return self._unusable(error)
+        return InputError(f"the cache {self.path} is damaged ({error}): move it away to start an empty one")
+
+    def _unusable(self, cause: object) -> InputError:
+        return InputError(f"cannot keep the cache in {self.path.parent} ({cause}): set FORMATMIX_CACHE to a folder")
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    # SQLite does not wait for this lock, which two commands that start on an empty cache both want.
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
+def request_key(model_digest: str, request: Request) -> bytes:
+    sampling = (request.max_tokens, float(request.temperature), float(request.top_p), request.json, request.sample)
+    return bytes.fromhex(digest(model_digest, request.prompt, sampling)[:32])
+
+
+class CachedModel:
+    """A model with its options applied, which is asked only what is neither saved nor already on its way."""
+
+    def __init__(self, model: Model, options: Options, cache: Cache, account: Account) -> None:
+        self.name = model.name
+        self.identity = {**model.identity, **options.sampling}
+        self._model, self._options, self._cache, self._account = model, options, cache, account
+        self._digest = digest(model.identity)
+        self._on_the_way: dict[bytes, asyncio.Future[Exception | None]] = {}
+
+    @property
+    def window(self) -> int:
+        return self._model.window
+
+    async def ask(self, request: Request) -> Reply:
+        request = self._options.apply(request)
+        key = request_key(self._digest, request)
+        while twin := self._on_the_way.get(key):
+            if failure := await asyncio.shield(twin):
+                raise failure
+        if reply := self._cache.get(key):
+            self._account.count_cached(reply)
+            return reply
+
+        ended = self._on_the_way[key] = asyncio.get_running_loop().create_future()
+        failure = None
+        try:
+            return self._cache.put(key, await self._model.ask(request))
+        except Exception as error:
+            failure = error
+            raise
+        finally:
+            del self._on_the_way[key]
+            ended.set_result(failure)
+
+    async def close(self) -> None:
+        await self._model.close()

@@ -1,0 +1,126 @@
+"""What a model spec means: a hub id, a folder, NAME@URL, or a name in `formatmix.toml`."""
+
+import re
+import tomllib
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
+
+from formatmix.errors import InputError
+from formatmix.models.address import Address
+from formatmix.models.protocol import Request
+from formatmix.store import StrPath, describe
+
+DEFAULT_FILE = "formatmix.toml"
+
+_SERVED = re.compile(r"(.*?)@(https?://.*)", re.IGNORECASE | re.DOTALL)
+_ONLY_SERVED = {"api_key_env", "extra", "requests_per_minute", "tokens_per_minute", "max_concurrency", "timeout"}
+_ONLY_LOCAL = {"device", "dtype"}
+_NOT_EXTRA = {"model", "messages", "stream", "n", "temperature", "top_p", "max_tokens", "max_completion_tokens"}
+
+
+class Options(BaseModel):
+    """One `[models.NAME]` table. `docs/models.md` describes each key."""
+
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
+
+    model: str = Field(min_length=1)
+    """The name that the server knows or, without a URL, a hub id or folder."""
+    url: str | None = Field(None, repr=False)
+    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    revision: str | None = None
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, gt=0, le=1)
+    max_tokens: int | None = Field(None, gt=0)
+    thinking: bool | None = None
+    extra: dict[str, JsonValue] = {}
+    requests_per_minute: float | None = Field(None, gt=0)
+    tokens_per_minute: float | None = Field(None, gt=0)
+    max_concurrency: int = Field(256, gt=0)
+    timeout: float | None = Field(None, gt=0)
+    input_price: float | None = Field(None, ge=0)
+    output_price: float | None = Field(None, ge=0)
+    device: str | None = None
+    dtype: str | None = None
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if misplaced := self.model_fields_set & (_ONLY_SERVED if self.url is None else _ONLY_LOCAL):
+            raise ValueError(f"{min(misplaced)} is for a model {'with' if self.url is None else 'without'} a url")
+        if reserved := self.extra.keys() & _NOT_EXTRA:
+            raise ValueError(f"extra cannot set {min(reserved)}, which formatmix sends itself")
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price")
+        return self
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """The fields of a request that this model overrides."""
+        return self.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
+
+    def apply(self, request: Request) -> Request:
+        return replace(request, **self.sampling)
+
+    def cost(self, prompt_tokens: float, completion_tokens: float) -> float:
+        return (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
+
+
+def public_name(spec: str) -> str:
+    """The spec without the password or query that its URL may hold. Only this form may be shown or stored."""
+    served = _SERVED.fullmatch(spec)
+    return f"{served[1]}@{Address(served[2]).public}" if served else spec
+
+
+def resolve(spec: str, configured: dict[str, Options]) -> Options:
+    if spec in configured:
+        return configured[spec]
+    served = _SERVED.fullmatch(spec)
+    if served and served[1]:
+        return Options(model=served[1], url=served[2])
+    if not spec or "://" in spec or ("@" in spec and not Path(spec).exists()):
+        raise InputError("a served model is written NAME@URL, such as qwen3@http://localhost:8000/v1")
+    return Options(model=spec)
+
+
+def read_config(path: StrPath | None) -> dict[str, Options]:
+    """The models in the file, or in the working folder's `formatmix.toml` if there is one."""
+    file = Path(DEFAULT_FILE if path is None else path)
+    if path is None and not file.exists():
+        return {}
+    try:
+        tables = tomllib.loads(file.read_text("utf-8-sig")).get("models", {})
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{file} is not TOML in UTF-8: {error}") from None
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise InputError(f"{file}: each model needs a table of its own, headed [models.NAME]")
+    return {name: _read_options(file, name, table) for name, table in tables.items()}
+
+
+def _read_options(file: Path, name: str, table: dict[str, Any]) -> Options:
+    place = f"{file}, [models.{name}]"
+    for key, value in table.items():
+        if key not in Options.model_fields:
+            raise InputError(f"{place}: unknown key {key}. {_advice(name, key, value)}")
+    try:
+        options = Options.model_validate({"model": name, **table})
+    except ValidationError as error:
+        raise InputError(f"{place}: {describe(error).replace('Value error, ', '')}") from None
+    beside = file.parent / Path(options.model).expanduser()
+    if options.url is None and beside.is_dir():
+        return options.model_copy(update={"model": str(beside)})
+    return options
+
+
+def _advice(name: str, key: str, value: object) -> str:
+    if key.lower() in ("api_key", "apikey", "key", "token"):
+        return "Put the key in an environment variable, and give the variable's name as api_key_env"
+    if close := get_close_matches(key.lower(), Options.model_fields, n=1, cutoff=0.75):
+        return f"Did you mean {close[0]}?"
+    if isinstance(value, dict) and value.keys() & Options.model_fields.keys():
+        return f'A name with a dot needs quotes: [models."{name}.{key}"]'
+    return f"Other request fields go under extra. The keys are {', '.join(Options.model_fields)}"

@@ -1,0 +1,52 @@
+"""What a served model's recent attempts say about it: how long to wait for a reply, and when to give up."""
+
+import time
+
+LONGEST_REPLY = 600.0
+SHORTEST_DEADLINE = 30.0
+# Longer than a minute, because that is how long a rate limit lasts.
+SHORTEST_OUTAGE = 65.0
+LONGEST_OUTAGE = 600.0
+
+_REPLIES_TO_KNOW_THE_PACE = 20
+_FAILURES_IN_AN_OUTAGE = 8
+
+
+class Health:
+    def __init__(self) -> None:
+        self.replies = 0
+        self.failures_in_a_row = 0
+        self._first_reply_at = self._last_reply_at = self._failing_since = 0.0
+        self._slowest = self._seconds = 0.0
+        self._tokens = 0
+
+    def answered(self, seconds: float, completion_tokens: int) -> None:
+        self.replies += 1
+        self.failures_in_a_row = 0
+        self._last_reply_at = time.monotonic()
+        self._first_reply_at = self._first_reply_at or self._last_reply_at
+        self._slowest = max(self._slowest, seconds)
+        self._seconds += seconds
+        self._tokens += max(completion_tokens, 1)
+
+    def failed(self, sent_at: float) -> None:
+        if not self.failures_in_a_row:
+            self._failing_since = max(sent_at, self._last_reply_at)
+        self.failures_in_a_row += 1
+
+    @property
+    def failing_for(self) -> float:
+        return time.monotonic() - self._failing_since if self.failures_in_a_row else 0.0
+
+    @property
+    def is_out(self) -> bool:
+        """Nothing has worked for too long. A server that has worked for long is given long to restart."""
+        patience = min(max(self._last_reply_at - self._first_reply_at, SHORTEST_OUTAGE), LONGEST_OUTAGE)
+        return self.failures_in_a_row >= _FAILURES_IN_AN_OUTAGE and self.failing_for > patience
+
+    def deadline(self, max_tokens: int, timeouts: int) -> float:
+        """Seconds after which an attempt counts as hung, far beyond what this model's pace would need."""
+        if self.replies < _REPLIES_TO_KNOW_THE_PACE:
+            return LONGEST_REPLY
+        at_full_length = max_tokens * self._seconds / self._tokens
+        return round(min(max(SHORTEST_DEADLINE, 10 * self._slowest, 2 * at_full_length) * 4.0**timeouts, LONGEST_REPLY))

@@ -1,0 +1,139 @@
+"""What a command may spend, what it has spent, and what a dry run expects it to."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from formatmix.errors import InputError
+from formatmix.models.config import Options
+from formatmix.models.protocol import BudgetError, Model, Reply, Request
+from formatmix.text import HAN
+
+_USUAL_TEMPLATE_TOKENS = 20
+_MOST_TEMPLATE_TOKENS = 200
+
+
+def estimate_tokens(prompt: str) -> float:
+    """A guess that needs no tokenizer: a token for a Chinese character, or for four others."""
+    han = 0 if prompt.isascii() else len(HAN.findall(prompt))
+    return _USUAL_TEMPLATE_TOKENS + han + (len(prompt) - han) / 4
+
+
+@dataclass
+class Tally:
+    calls: float = 0
+    prompt_tokens: float = 0
+    completion_tokens: float = 0
+
+    def add(self, calls: float, prompt_tokens: float, completion_tokens: float) -> None:
+        self.calls += calls
+        self.prompt_tokens += prompt_tokens
+        self.completion_tokens += completion_tokens
+
+
+@dataclass(slots=True)
+class Bill:
+    """One call's prompt and completion tokens. While they are unknown, it counts as the most that it could cost."""
+
+    tokens: tuple[int, int] | None = None
+
+
+class Budget:
+    """The caps on all models together. A call's worst case is set aside before it is sent."""
+
+    def __init__(self, max_calls: int | None, max_cost: float | None) -> None:
+        for flag, cap in (("--max-calls", max_calls), ("--max-cost", max_cost)):
+            if cap is not None and not cap >= 0:
+                raise InputError(f"{flag} must be 0 or more")
+        self.max_calls, self.max_cost = max_calls, max_cost
+        self._calls = self._in_flight = 0
+        self._spent = self._reserved = 0.0
+        self._settled: asyncio.Event | None = None
+
+    def check(self, worst: float) -> None:
+        if self.max_calls is not None and self._calls >= self.max_calls:
+            raise BudgetError(f"the budget is spent (--max-calls {self.max_calls})")
+        if self.max_cost is not None and worst and self._spent + worst > self.max_cost:
+            raise BudgetError(f"the budget is spent (--max-cost {self.max_cost:g})")
+
+    async def reserve(self, worst: float) -> None:
+        self.check(worst)
+        while self._must_wait(worst):
+            self._settled = self._settled or asyncio.Event()
+            await self._settled.wait()
+            self.check(worst)
+        self._calls += 1
+        self._in_flight += 1
+        self._reserved += worst
+
+    def settle(self, worst: float, cost: float) -> None:
+        self._in_flight -= 1
+        self._reserved -= worst
+        self._spent += cost
+        if self._settled:
+            self._settled.set()
+            self._settled = None
+
+    def _must_wait(self, worst: float) -> bool:
+        if self.max_cost is None or not worst or not self._in_flight:
+            return False
+        return self._spent + self._reserved + worst > self.max_cost
+
+
+class Account:
+    """One model's part of a command's spending."""
+
+    def __init__(self, options: Options, budget: Budget) -> None:
+        self.options, self._budget = options, budget
+        self.sent, self.cached, self.expected = Tally(), Tally(), Tally()
+        self.failed_calls = 0
+        self.unconfirmed_cost = 0.0
+        """The most that the calls which came back without a token count can have cost."""
+
+    def count_cached(self, reply: Reply) -> None:
+        self.cached.add(1, reply.prompt_tokens, reply.completion_tokens)
+
+    def check(self, request: Request) -> None:
+        """Raise BudgetError if the request can never be sent."""
+        self._budget.check(self._worst(request))
+
+    @asynccontextmanager
+    async def call(self, request: Request) -> AsyncIterator[Bill]:
+        worst = self._worst(request)
+        await self._budget.reserve(worst)
+        bill = Bill()
+        try:
+            yield bill
+        except Exception:
+            self.failed_calls += 1
+            raise
+        finally:
+            self.sent.add(1, *(bill.tokens or (0, 0)))
+            self.unconfirmed_cost += 0 if bill.tokens else worst
+            self._budget.settle(worst, self.options.cost(*bill.tokens) if bill.tokens else worst)
+
+    def _worst(self, request: Request) -> float:
+        # No tokenizer makes more than a token of a byte.
+        return self.options.cost(len(request.prompt.encode()) + _MOST_TEMPLATE_TOKENS, request.max_tokens)
+
+
+class MeteredModel:
+    """Puts on an account a model that makes one call for each request."""
+
+    def __init__(self, model: Model, account: Account) -> None:
+        self.name, self.identity = model.name, model.identity
+        self._model, self._account = model, account
+
+    @property
+    def window(self) -> int:
+        return self._model.window
+
+    async def ask(self, request: Request) -> Reply:
+        async with self._account.call(request) as bill:
+            reply = await self._model.ask(request)
+            bill.tokens = (reply.prompt_tokens, reply.completion_tokens)
+        return reply
+
+    async def close(self) -> None:
+        await self._model.close()

@@ -1,0 +1,113 @@
+"""How hard a server is pressed: requests at once, the cool-down after a refusal, and the user's rate limits."""
+
+import asyncio
+import random
+import time
+from collections import Counter, deque
+from collections.abc import Hashable
+
+FIRST_PAUSE = 0.25
+LONGEST_PAUSE = 10.0
+
+_FIRST_LEVEL = 8
+_SHRINK = 0.7
+
+
+def pause(failures: int) -> float:
+    """Seconds to wait after so many failures in a row. They double, with jitter."""
+    return min(FIRST_PAUSE * 2.0 ** min(failures - 1, 16), LONGEST_PAUSE) * random.uniform(0.6, 1)
+
+
+class Endpoint:
+    """The places for requests at one URL, shared by its models.
+
+    Their number follows TCP's congestion control: it doubles with each round of replies until the first refusal,
+    then shrinks by a share at a refusal and grows by one a round.
+    """
+
+    def __init__(self) -> None:
+        self.level = float(_FIRST_LEVEL)
+        self._doubling = True
+        self._backed_off_at = self._closed_until = 0.0
+        self._refused_rounds = 0
+        self._in_flight: Counter[Hashable] = Counter()
+        self._waiting: dict[Hashable, deque[asyncio.Future[None]]] = {}
+        self._reopening: asyncio.TimerHandle | None = None
+
+    async def enter(self, model: Hashable) -> None:
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(model, deque()).append(turn)
+        self._admit()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self.leave(model)
+            raise
+
+    def leave(self, model: Hashable) -> None:
+        self._in_flight[model] -= 1
+        self._admit()
+
+    def answered(self, *, room_for_more: bool) -> None:
+        self._refused_rounds = 0
+        if room_for_more and self._waiting and self._in_flight.total() >= int(self.level):
+            self.level += 1 if self._doubling else 1 / self.level
+
+    def shrink(self, sent_at: float) -> bool:
+        """Lower the level, once for all the requests that were in flight together."""
+        if sent_at < self._backed_off_at:
+            return False
+        self.level = max(self.level * _SHRINK, 1)
+        self._doubling = False
+        self._backed_off_at = time.monotonic()
+        return True
+
+    def back_off(self, sent_at: float, retry_after: float | None) -> None:
+        """Lower the level and send nothing for a while."""
+        seconds = (retry_after or 0) * random.uniform(1, 1.1)
+        if self.shrink(sent_at):
+            self._refused_rounds += 1
+            if not retry_after or self._refused_rounds > 2:
+                seconds = max(seconds, pause(self._refused_rounds))
+        self._closed_until = max(self._closed_until, time.monotonic() + seconds)
+
+    def dismiss(self, model: Hashable, error: Exception) -> None:
+        """Fail all of a model's waiting requests."""
+        for turn in self._waiting.pop(model, ()):
+            if not turn.cancelled():
+                turn.set_exception(type(error)(*error.args))
+
+    def _admit(self) -> None:
+        if (closed_for := self._closed_until - time.monotonic()) > 0:
+            self._reopening = self._reopening or asyncio.get_running_loop().call_later(closed_for, self._reopen)
+            return
+        while self._waiting:
+            # The model with the fewest places goes first and may always have one, so a slow one cannot hold them all.
+            model = min(self._waiting, key=self._in_flight.__getitem__)
+            if self._in_flight[model] and self._in_flight.total() >= int(self.level):
+                return
+            turn = self._waiting[model].popleft()
+            if not self._waiting[model]:
+                del self._waiting[model]
+            if not turn.cancelled():
+                self._in_flight[model] += 1
+                turn.set_result(None)
+
+    def _reopen(self) -> None:
+        self._reopening = None
+        self._admit()
+
+
+class Rate:
+    """Spreads requests or tokens evenly over time. With no limit it never asks for a wait."""
+
+    def __init__(self, per_minute: float | None) -> None:
+        self._seconds_each = 60 / per_minute if per_minute else 0.0
+        self._free_at = 0.0
+
+    def wait(self) -> float:
+        return self._free_at - time.monotonic()
+
+    def use(self, amount: float) -> None:
+        self._free_at = max(self._free_at, time.monotonic()) + amount * self._seconds_each

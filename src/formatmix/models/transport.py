@@ -1,0 +1,71 @@
+"""One HTTP exchange with a deadline and a limit on its size. Only a command that sends something imports this."""
+
+import asyncio
+import json
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from formatmix import __version__
+from formatmix.errors import InputError
+from formatmix.models.protocol import Reply
+from formatmix.models.wire import Fault, Trouble, read_reply
+
+MAX_REPLY_BYTES = 4 * 2**20
+
+_CONNECT_SECONDS = 5
+
+
+class Transport:
+    def __init__(self, url: str, headers: dict[str, str]) -> None:
+        try:
+            self._url = URL(url)
+        except ValueError:
+            raise InputError("a server's URL holds characters that no URL has") from None
+        # aiohttp's own trust_env looks the proxy up in a thread for each request, and sends .netrc's passwords.
+        host = self._url.host or ""
+        direct = host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host)
+        self._http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            headers={"Content-Type": "application/json", "User-Agent": f"formatmix/{__version__}", **headers},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+            proxy=None if direct else getproxies().get(self._url.scheme),
+        )
+
+    async def post(self, body: dict[str, Any], seconds: float) -> Reply:
+        """Return the reply or raise a Fault."""
+        try:
+            # A deadline for the whole, because keep-alive lines defeat one for each read.
+            async with (
+                asyncio.timeout(seconds),
+                self._http.post(self._url, data=json.dumps(body).encode(), allow_redirects=False) as response,
+            ):
+                content = await _read(response)
+        except aiohttp.ClientConnectorError as error:
+            raise Fault(Trouble.UNREACHABLE, f"cannot connect: {error.os_error}", tokens=(0, 0)) from None
+        except aiohttp.ConnectionTimeoutError:
+            raise Fault(Trouble.UNREACHABLE, f"cannot connect in {_CONNECT_SECONDS} s", tokens=(0, 0)) from None
+        except TimeoutError:
+            raise Fault(Trouble.TIMEOUT, f"no reply in {seconds:g} s") from None
+        except aiohttp.ClientResponseError as error:
+            raise Fault(Trouble.FOREIGN, f"the answer is not HTTP, or a proxy refused: {error.message}") from None
+        except aiohttp.InvalidURL:
+            raise Fault(Trouble.MISCONFIGURED, "the URL or its proxy's is not valid", tokens=(0, 0)) from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise Fault(Trouble.BROKEN, f"the connection broke ({type(error).__name__})") from None
+        return read_reply(response.status, response.headers, content)
+
+    async def close(self) -> None:
+        await self._http.close()
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    content = bytearray()
+    while chunk := await response.content.readany():
+        content += chunk
+        if len(content) > MAX_REPLY_BYTES:
+            raise Fault(Trouble.REFUSED, f"the reply is larger than the limit of {MAX_REPLY_BYTES // 2**20} MiB")
+    return bytes(content)

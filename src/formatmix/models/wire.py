@@ -1,0 +1,197 @@
+"""The chat completions format as servers really speak it: the request, the reply, and what a failure means."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from enum import Enum, auto
+from typing import Any
+
+from formatmix.models.config import Options
+from formatmix.models.protocol import Reply, Request
+
+_UNKNOWN_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown|no such|not a valid|unsupported) model|pinned to"
+    r"|\bmodel\b( \S+)? (is |was |does )?not (found|exist)|is not a local folder",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(r"(invalid|incorrect|valid)[ _]api[ _]key|api key (is )?(not valid|invalid)", re.IGNORECASE)
+_NO_CREDIT = re.compile(r"insufficient[ _](quota|balance|credit)|credit balance", re.IGNORECASE)
+_ABOUT_THE_PROMPT = re.compile(
+    r"context[ _](length|size|window)|prompt is too long|moderation|flagged|content[ _](filter|policy)", re.IGNORECASE
+)
+_UNSUPPORTED = re.compile(r"unsupported|not supported|deprecated", re.IGNORECASE)
+_UNFINISHED = ("abort", "error", "insufficient_system_resource")
+
+
+class Trouble(Enum):
+    BUSY = auto()
+    """The server asks for less traffic."""
+    UNREACHABLE = auto()
+    FOREIGN = auto()
+    """Something answered, but not in this format."""
+    TIMEOUT = auto()
+    BROKEN = auto()
+    """This attempt failed, and the next may not."""
+    REFUSED = auto()
+    """This request will never be answered."""
+    MISCONFIGURED = auto()
+    """The key, the URL or the model's name is wrong."""
+    NO_CREDIT = auto()
+
+
+@dataclass
+class Fault(Exception):
+    """One failed attempt. The message may hold anything that the server said, the key included."""
+
+    trouble: Trouble
+    message: str
+    retry_after: float | None = None
+    tokens: tuple[int, int] | None = None
+    """What the attempt was billed, where that is known."""
+
+
+def request_fields(request: Request, options: Options, refused: Collection[str]) -> dict[str, Any]:
+    """All of a request but the model and the messages, without the fields that the server has refused."""
+    fields: dict[str, Any] = {
+        "max_completion_tokens" if "max_tokens" in refused else "max_tokens": request.max_tokens,
+        "temperature": request.temperature,
+        "top_p": request.top_p,
+    }
+    # OpenAI and DeepSeek refuse this mode unless the prompt names it.
+    if request.json and "json" in request.prompt.lower():
+        fields["response_format"] = {"type": "json_object"}
+    fields = {name: value for name, value in fields.items() if name not in refused} | options.extra
+    if options.thinking is not None:
+        # Qwen's and GLM's templates read the first name, DeepSeek's and Kimi's the second.
+        switches = {"enable_thinking": options.thinking, "thinking": options.thinking}
+        fields["chat_template_kwargs"] = switches | _table(fields.get("chat_template_kwargs"))
+    return fields
+
+
+def refused_field(fault: Fault, fields: Collection[str]) -> str | None:
+    """The field that a refusal is about, where it is not about the prompt."""
+    if fault.trouble is not Trouble.REFUSED or _ABOUT_THE_PROMPT.search(fault.message):
+        return None
+    # A server that takes only one of top_p and temperature names both, and top_p matters less.
+    for field in sorted(fields, key=lambda name: name != "top_p"):
+        if re.search(rf"\b{re.escape(field)}\b", fault.message):
+            return field
+    return None
+
+
+def can_do_without(field: str, fault: Fault, options: Options) -> bool:
+    if field == "max_tokens":
+        return "max_completion_tokens" in fault.message and bool(_UNSUPPORTED.search(fault.message))
+    return field in ("temperature", "top_p", "response_format") and field not in options.sampling | options.extra
+
+
+def read_reply(status: int, headers: Mapping[str, str], content: bytes) -> Reply:
+    """Raise a Fault unless the response is a finished completion."""
+    try:
+        body = json.loads(content.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        body = None
+    if status != 200 or _table(body).get("error"):
+        raise _failure(status, headers, body, content)
+    if not (choice := _table(_first(_table(body).get("choices")))):
+        if "html" in headers.get("Content-Type", ""):
+            raise Fault(Trouble.FOREIGN, "the URL gave a web page and no chat completion; it usually ends in /v1")
+        raise Fault(Trouble.BROKEN, f"the reply is not a chat completion: {_describe(body, content)}")
+
+    usage = _table(body.get("usage"))
+    prompt_tokens = _count(usage.get("prompt_tokens"))
+    # Some providers count reasoning only in the total.
+    tokens = (
+        prompt_tokens,
+        max(_count(usage.get("completion_tokens")), _count(usage.get("total_tokens")) - prompt_tokens),
+    )
+    ending = choice.get("finish_reason")
+    text = _text(_table(choice.get("message")), ending)
+    if choice.get("error") or ending in _UNFINISHED or text is None:
+        cause = "the reply has no content" if text is None else "the server broke the reply off"
+        raise Fault(Trouble.BROKEN, cause, tokens=tokens if any(tokens) else None)
+    return Reply(text, "length" if ending in ("length", "model_length") else "stop", *tokens)
+
+
+def _text(message: dict[str, Any], ending: object) -> str | None:
+    content = message.get("content")
+    if isinstance(content, list):
+        content = "".join(_string(_table(part).get("text")) for part in content)
+    text = _string(content) or _string(message.get("refusal"))
+    if reasoning := _string(message.get("reasoning")) or _string(message.get("reasoning_content")):
+        return f"<think>{reasoning}" if ending == "length" and not text else f"<think>{reasoning}</think>{text}"
+    return text if text or content == "" or ending in ("length", "content_filter") else None
+
+
+def _failure(status: int, headers: Mapping[str, str], body: object, content: bytes) -> Fault:
+    said = _describe(body, content)
+    if status == 200:
+        code = _count(_table(_table(body)["error"]).get("code"))
+        # Without a status of its own, the error is a provider's passing failure.
+        trouble = _trouble(code if 400 <= code < 600 else 500, said)
+        return Fault(trouble, f"an error inside HTTP 200: {said}", _retry_after(headers))
+    if 300 <= status < 400:
+        said = f"it redirects to {headers.get('Location', '').partition('?')[0]}, and redirects are not followed"
+    trouble = _trouble(status, said)
+    if status in (401, 403) and trouble is Trouble.MISCONFIGURED:
+        hint = " (check the key, whose variable is api_key_env in formatmix.toml)"
+    elif status in (404, 405):
+        hint = " (check the model's name and the URL, which usually ends in /v1)"
+    else:
+        hint = ""
+    return Fault(trouble, f"HTTP {status}{hint}: {said}", _retry_after(headers), tokens=(0, 0))
+
+
+def _trouble(status: int, said: str) -> Trouble:
+    if status == 402 or _NO_CREDIT.search(said):
+        return Trouble.NO_CREDIT
+    if status in (429, 503, 529):
+        return Trouble.BUSY
+    if _ABOUT_THE_PROMPT.search(said):
+        return Trouble.REFUSED
+    if status < 400 or status in (401, 403, 404, 405, 407, 501) or _UNKNOWN_MODEL.search(said) or _BAD_KEY.search(said):
+        return Trouble.MISCONFIGURED
+    if status in (502, 504):
+        return Trouble.BUSY
+    return Trouble.BROKEN if status >= 500 or status in (408, 409) else Trouble.REFUSED
+
+
+def _describe(body: object, content: bytes) -> str:
+    if body is None:
+        return content.decode(errors="replace")
+    outer = _table(_first(body))
+    error = _first(outer.get("error") or outer.get("detail") or body)
+    # Only these fields, because a validation error also repeats the whole request.
+    named = [_table(error).get(name) for name in ("message", "msg", "loc", "param", "type", "code")]
+    return " | ".join(dict.fromkeys(str(part) for part in named if part)) or str(error)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("Retry-After", 1)):
+        try:
+            if math.isfinite(seconds := float(headers.get(name, "")) * unit):
+                return max(seconds, 0)
+        except ValueError:
+            continue
+    date = parsedate_tz(headers.get("Retry-After", ""))
+    return max(mktime_tz(date) - time.time(), 0) if date and date[0] < 10_000 else None
+
+
+def _first(value: object) -> object:
+    return value[0] if isinstance(value, list) and value else value
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _count(value: object) -> int:
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**31 else 0
