@@ -48,6 +48,7 @@ class Session:
     ) -> None:
         self.accounts: dict[str, Account] = {}
         """What each model has spent, by its name."""
+        self.fresh = fresh
         self._configured = read_config(config)
         self._cache = Cache(fresh=fresh)
         self._budget = Budget(max_calls, max_cost)
@@ -69,15 +70,15 @@ class Session:
             else:
                 if self._budget.max_cost is not None and options.input_price is None:
                     raise InputError(
-                        f"--max-cost needs the prices of {self.name(spec)}: define it in formatmix.toml, "
+                        f"--max-cost needs the prices of {self.label(spec)}: define it in formatmix.toml, "
                         "with input_price and output_price (0 for a free server)"
                     )
                 address = Address(options.url, options.api_key_env)
-                model = ServedModel(self.name(spec), address, self._endpoints[address.public], account, self._cache)
+                model = ServedModel(self.label(spec), address, self._endpoints[address.public], account, self._cache)
             self._models[spec] = CachedModel(model, options, self._cache, account)
         return self._models[spec]
 
-    def name(self, spec: str) -> str:
+    def label(self, spec: str) -> str:
         """The spec as it may be shown or stored: a URL in it can hold a password."""
         return public_name(spec)
 
@@ -100,7 +101,7 @@ class Session:
         """The hub id or folder of a local model."""
         options = self._options(spec)
         if options.url is not None:
-            raise InputError(f"{self.name(spec)} is behind a server, and this needs weights: give a hub id or a folder")
+            raise InputError(f"{self.label(spec)} is behind a server, and this needs weights: give a hub id or a folder")
         return options.model
 
     def expect(self, spec: str, requests: Iterable[Request], *, reply_tokens: int, share: float = 1.0) -> None:
@@ -122,7 +123,7 @@ class Session:
         return resolve(spec, self._configured)
 
     def _account(self, spec: str) -> Account:
-        return self.accounts.setdefault(self.name(spec), Account(self._options(spec), self._budget))
+        return self.accounts.setdefault(self.label(spec), Account(self._options(spec), self._budget))
 
     def _bare_identity(self, spec: str) -> Mapping[str, Any]:
         options = self._options(spec)
