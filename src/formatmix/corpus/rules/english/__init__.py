@@ -1,0 +1,164 @@
+"""The rules for English: split off the last sentence, find where its answer goes, and fill the options in."""
+
+import re
+from collections.abc import Iterator
+
+from formatmix.corpus.rules.english import fronted, in_place
+from formatmix.corpus.rules.english.claims import Claim, Cloze, claims_of, fill
+from formatmix.corpus.rules.english.words import AUXILIARIES, LISTS, TABLE, capitalised, word
+from formatmix.corpus.rules.frame import (
+    LONG_ANSWER,
+    NO_DISTRACTOR,
+    NO_SENTENCE,
+    NOT_A_PHRASE,
+    SEVERAL_BLANKS,
+    Frame,
+    Screen,
+    clear_distractors,
+)
+from formatmix.formats import UnfitError, reveals
+from formatmix.records import Item
+from formatmix.text import BLANK, tidy
+
+MAX_ANSWER_WORDS = 5
+
+_SCREEN = Screen.of(TABLE["screen"])
+_GAP = re.compile(r"_{2,}(?: _+)*|(?<!\S)_(?!\S)|\( ?\)|\.{4,}")
+_SENTENCE_END = re.compile(r"(?<=[\w)%\"”]{2}[.!?])(?<!\b(?:Mr|Dr|St|vs|Mt|Ms|No)\.)(?<!\b(?:Mrs|etc)\.) (?=[A-Za-z_])")
+_SPACE_BEFORE_MARK = re.compile(r" (?=[,;:?]|\.(?!\d))")
+# "Which of the following" is harmless where the rest of the question names one thing.
+_HARMLESS_CHOICE = re.compile(
+    r"(?i)(?:(?<=called )|(?<=known as )|(?<=termed ))which of (?:the following|these)(?=\W*$)"
+    r"|^which of (?:the following|these)(?= is the (?:\w+ )?(?:term|name|capital|symbol|formula|unit|author) (?:of|for) )"
+)
+_WH = ("what", "which", "who", "whom", "where", "when", "how", "why")
+
+
+def frame(item: Item) -> Frame:
+    stem = _HARMLESS_CHOICE.sub("what", item.question[: _SCREEN.longest_question + 1])
+    _SCREEN.check(
+        item.model_copy(update={"question": stem}) if len(item.question) <= _SCREEN.longest_question else item
+    )
+    options = [item.gold, *clear_distractors(item)]
+    context, sentence = _split(stem)
+    claims = claims_of(options, sentence)
+    gold = claims[0]
+    if len(gold.text.split()) > MAX_ANSWER_WORDS:
+        raise UnfitError(LONG_ANSWER)
+    if gold.shape == "clause" or "\\" in gold.text or ";" in gold.text:
+        raise UnfitError(NOT_A_PHRASE)
+    reason = NO_SENTENCE
+    for question, cloze in _readings(sentence, gold):
+        if not (filled := fill(cloze, claims)):
+            continue
+        blanked, statements = filled
+        fitting = {
+            option: _finish(context, statement, ".")
+            for option, claim, statement in zip(options, claims, statements, strict=True)
+            if statement and (claim is gold or not reveals(sentence, claim.text))
+        }
+        if len(fitting) > 1:
+            return Frame(_finish(context, question, "?"), _finish(context, blanked, "."), fitting)
+        reason = NO_DISTRACTOR
+    raise UnfitError(reason)
+
+
+def _split(stem: str) -> tuple[str, str]:
+    """The sentences that lead up to the question, and the question without its last mark."""
+    stem = _SPACE_BEFORE_MARK.sub("", _GAP.sub(BLANK, tidy(stem)))
+    *context, sentence = _SENTENCE_END.split(stem)
+    if stem.count(BLANK) > 1 or any(each.endswith("?") for each in context):
+        raise UnfitError(SEVERAL_BLANKS)
+    sentence = sentence.rstrip("?.:… ")
+    unpaired = sentence.count("(") != sentence.count(")") or sentence.count('"') % 2
+    if not sentence or unpaired or BLANK in "".join(context) or "?" in sentence or ";" in sentence:
+        raise UnfitError(NO_SENTENCE)
+    return " ".join(map(capitalised, context)), sentence
+
+
+def _finish(context: str, sentence: str, mark: str) -> str:
+    return f"{context} {capitalised(_SPACE_BEFORE_MARK.sub('', tidy(sentence)))}{mark}".lstrip()
+
+
+def _readings(sentence: str, gold: Claim) -> Iterator[tuple[str, Cloze]]:
+    """Pairs of an open question and its sentence with a blank, the best first."""
+    tokens = sentence.split()
+    asking = [at for at in range(len(tokens)) if _asks(tokens, at)]
+    if BLANK in sentence:
+        before, _, after = sentence.partition(BLANK)
+        attached = before[-1:].strip() or (after[:1] not in " ,")
+        if not asking and not attached and (reading := in_place.with_blank(before.strip(), after.strip())):
+            yield reading
+    elif len(asking) > 1:
+        raise UnfitError(SEVERAL_BLANKS)
+    elif asking:
+        yield from ((sentence, cloze) for cloze in _wh_clozes(tokens, asking[0], gold))
+    elif tokens[0].lower() in AUXILIARIES or tokens[0].lower() in (
+        "name",
+        "find",
+        "calculate",
+        "determine",
+        "identify",
+    ):
+        return
+    elif tokens[-1] in ("this", "these"):
+        if reading := in_place.with_blank(" ".join(tokens[:-1]), ""):
+            yield reading
+    elif not {"this", "these"} & {token.lower() for token in tokens[:1]} and (
+        reading := in_place.with_blank(sentence, "")
+    ):
+        yield reading
+
+
+def _asks(tokens: list[str], at: int) -> bool:
+    """Whether the word asks, and does not begin a clause as in "the layer in which we live" or "what is called"."""
+    this = word(tokens[at]).text
+    if this not in _WH:
+        return False
+    following = [word(token) for token in tokens[at + 1 : at + 4]] or [word("")]
+    opens = _clause_start(tokens, at) is not None
+    if this == "what":
+        said = " ".join(each.text for each in following)
+        return opens or not re.match(r"(?:is|are) (?:\w+ )?(?:called|known|termed|referred)|(?:we|you|they|it) ", said)
+    if this == "which":
+        others = any(word(token).text == "what" for token in tokens)
+        if at == 0 or (at == 1 and opens):
+            return True
+        last = at + 4 >= len(tokens) or opens
+        return not others and last and following[0].text not in AUXILIARIES and not _is_relative(tokens, at)
+    if this in ("when", "where"):
+        return opens and (following[0].text in AUXILIARIES or (this == "where" and following[0].text == "in"))
+    return at == 0 or (opens and this != "who") or (this == "how" and following[0].text in ("many", "much"))
+
+
+def _is_relative(tokens: list[str], at: int) -> bool:
+    if at == len(tokens) - 1 or any(word(token).text in _WH for token in tokens[:2]):
+        return True
+    following = word(tokens[at + 1])
+    return not (following.noun or following.adjective) or following.only_verb or following.adverb
+
+
+def _clause_start(tokens: list[str], at: int) -> int | None:
+    """Where the question proper begins, if the wh-word or its preposition stands first or after a comma."""
+    for start in (at, at - 1):
+        first = start == 0 or (start > 0 and tokens[start - 1].endswith((",", ":")))
+        if first and (start == at or tokens[start].lower() in LISTS["preposition"]):
+            return start
+    return None
+
+
+def _wh_clozes(tokens: list[str], at: int, gold: Claim) -> Iterator[Cloze]:
+    start = _clause_start(tokens, at)
+    if start is not None:
+        lead = " ".join(tokens[:start])
+        for cloze in fronted.clozes(tokens[start:]):
+            yield Cloze(f"{lead} {cloze.text}".lstrip(), cloze.shapes, cloze.plural, cloze.asked, cloze.bare)
+    elif word(tokens[at]).text in ("what", "which") and tokens[at][0].isalpha():
+        after = tokens[at + 1 :]
+        if tokens[at].endswith(","):
+            after = [",", *after]
+        yield from in_place.with_wh(tokens[:at], after, gold)
+    elif tokens[at : at + 2] == ["how", "many"] and tokens[at + 2 :] and not set(tokens[at:]) & AUXILIARIES:
+        text = " ".join([*tokens[:at], BLANK, *tokens[at + 2 :]])
+        if gold.text not in ("one", "1"):
+            yield Cloze(text, ("number",), modifies=word(tokens[at + 2]).text)

@@ -1,0 +1,115 @@
+"""Stems in the order of a statement: with "what" or "this" where the answer goes, with a blank, or unfinished."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from formatmix.corpus.rules.english.claims import Claim, Cloze, Shape
+from formatmix.corpus.rules.english.fronted import NAMING
+from formatmix.corpus.rules.english.parsing import head, noun_phrase_end, words_of
+from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, word
+from formatmix.text import BLANK
+
+_NAMES = re.compile(r"\b(?:is|are|was|were|be|called|as|termed|named|considered|becomes?|remains?)$")
+_ARTICLE_LAST = re.compile(r"(?:^| )(?:an?|a ?\(n\)|a/an|the)$", re.IGNORECASE)
+_OWNER_LAST = re.compile(r"(?:\b(?:their|its|his|her|your|our|one|two|three|four|each|every|many)|['’]s)$")
+
+
+def with_wh(before: Sequence[str], after: Sequence[str], gold: Claim) -> Iterator[Cloze]:
+    """For "Plants take in what gas by day": the words before "what", and those after it."""
+    end = noun_phrase_end(after)
+    phrase, rest = list(after[:end]), " ".join(after[end:])
+    lead = " ".join(before)
+    if phrase and phrase[-1][-1] in ",;:":
+        rest, phrase[-1] = f"{phrase[-1][-1]} {rest}", phrase[-1][:-1]
+    if rest.split(" ", 1)[0] in ("do", "does", "did") or (_has_verb(before) and rest.split(" ", 1)[0] in AUXILIARIES):
+        return
+    if phrase in ([], ["else"]):
+        yield _cloze(lead, rest)
+    elif not _hides_verb(phrase):
+        yield from _with_noun(lead, phrase, rest, gold)
+
+
+def _with_noun(lead: str, phrase: list[str], rest: str, gold: Claim) -> Iterator[Cloze]:
+    asked = head(phrase)
+    kind = asked.among("kind") and "of" in phrase
+    noun = [token for token in phrase[phrase.index("of") + 1 :] if token not in ("a", "an")] if kind else phrase
+    if not noun:
+        return
+    repeats = word(noun[-1]).text.rstrip("s") == gold.head.text.rstrip("s")
+    modifier = gold.shape == "adjective" or (gold.head.adjective and not gold.plural and kind)
+    if modifier and not repeats and not (asked.text in ("color", "shape", "way", "direction") or "of" in noun):
+        last = word(noun[-1])
+        needs_article = not last.plural and (last.countable or not kind or _NAMES.search(lead))
+        article = "" if not needs_article or _ARTICLE_LAST.search(lead) else "a" if kind else "the"
+        yield Cloze(f"{lead} {article} {BLANK} {' '.join(noun)} {rest}", ("adjective", "noun"), modifies=noun[-1])
+    elif re.match(r"(?:that|\w+ed|found|known|made) ", rest) and not _ARTICLE_LAST.search(lead):
+        yield Cloze(f"{lead} {BLANK}, the {' '.join(phrase)} {rest}", asked="" if kind else asked.text)
+    elif asked.text not in ("percent", "percentage", "fraction", "portion", "proportion", "way", "direction", "number"):
+        yield _cloze(lead, rest, "" if kind else asked.text)
+
+
+def _has_verb(tokens: Sequence[str]) -> bool:
+    return any(
+        each.text in AUXILIARIES or (each.only_verb and each.forms & {"VB", "VBZ"}) for each in map(word, tokens)
+    )
+
+
+def _hides_verb(phrase: Sequence[str]) -> bool:
+    """Whether the words after "what" run on into the verb: "the lack of what vitamin causes scurvy"."""
+    words = words_of(phrase)
+    return any(
+        (
+            each.only_verb
+            and "VBZ" in each.forms
+            and (at < len(phrase) - 1 or not each.noun)
+            and words[at + 1].text != "of"
+        )
+        or (each.verb and not each.noun and not each.adjective and "VB" in each.forms)
+        for at, each in enumerate(words)
+    )
+
+
+def _cloze(lead: str, rest: str, asked: str = "") -> Cloze:
+    shapes: tuple[Shape, ...] = NAMING if _NAMES.search(lead) else ("noun", "number")
+    last = word(lead.rpartition(" ")[2])
+    # After "more" or "electric" an article would stand inside the noun phrase.
+    inside = bool(_OWNER_LAST.search(lead)) or (last.adjective and not last.verb) or last.text in ("more", "less")
+    return Cloze(f"{lead} {BLANK} {rest}", shapes, asked=asked, bare=inside)
+
+
+def with_blank(before: str, after: str) -> tuple[str, Cloze] | None:
+    """The open question and the cloze of a sentence that has a blank between `before` and `after`."""
+    following = words_of(after.split()[:2])
+    lead = _ARTICLE_LAST.sub("", before)
+    last = word(lead.rpartition(" ")[2])
+    if following[0].noun and following[0].text and after[0].isalpha() and not following[0].only_verb:
+        if lead and not (last.text in CLOSED or last.verb):
+            return None
+        modified = Cloze(f"{before} {BLANK} {after}", ("adjective", "noun"), modifies=following[0].text)
+        return f"{lead} {'which' if before.lower().endswith('the') else 'what kind of'} {after}", modified
+    if not lead:
+        verb = following[0]
+        if not (verb.text in AUXILIARIES or verb.forms & {"VBZ", "VBD", "VB"}):
+            return None
+        plural = verb.text in ("are", "were", "have") or "VB" in verb.forms
+        agrees = not (verb.among("modal") or "VBD" in verb.forms)
+        return f"what {after}", Cloze(f"{before} {BLANK} {after}", plural=plural if agrees else None)
+    if not _takes_object(lead, bool(lead != before)) or following[0].text in AUXILIARIES or following[0].text == "of":
+        return None
+    return f"{lead} what {after}", _cloze(before, after) if lead == before else Cloze(f"{before} {BLANK} {after}")
+
+
+def _takes_object(lead: str, before_article: bool) -> bool:
+    """Whether "what" can follow these words."""
+    words = words_of(lead.split()[-3:])[:-2]
+    last = words[-1]
+    if last.text == "to":
+        return len(words) > 1 and (before_article or words[-2].text in _BEFORE_PLAIN_TO)
+    if last.among("preposition", "be") or last.text in ("be", "has", "have", "and"):
+        return True
+    return last.usual_verb and (last.only_verb or before_article or _NAMES.search(lead) is not None)
+
+
+_BEFORE_PLAIN_TO = frozenset(
+    "due refers refer equal similar related proportional belongs belong leads lead converted attached closest".split()
+)
