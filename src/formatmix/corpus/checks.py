@@ -1,0 +1,46 @@
+"""The checks on a model's paraphrase that cost nothing, and so come before any review."""
+
+import re
+from collections.abc import Sequence
+
+from formatmix.formats import FORMATS, Draft, problems, reveals
+from formatmix.formats.wording import wording
+from formatmix.prompts import unescape
+from formatmix.records import Item
+from formatmix.text import BLANK, identity
+
+_LINE = re.compile(r"[_＿]{2,}")
+# What JSON makes of \beta, \frac, \rho and \times when the backslash is not doubled.
+_SWALLOWED_BACKSLASH = re.compile(r"[\b\f\r\t](?=[a-z])")
+
+
+def clean(item: Item, text: str) -> str:
+    """Mend what needs no second call: our own escaping, a blank of another length, a formula's backslashes."""
+    if "&lt;" not in item.question:
+        text = unescape(text)
+    if "\\" in "".join((item.question, *item.options)):
+        text = _SWALLOWED_BACKSLASH.sub(lambda match: "\\" + "bfrt"["\b\f\r\t".index(match[0])], text)
+    return _LINE.sub(_blank_or_name, text).strip()
+
+
+def _blank_or_name(line: re.Match[str]) -> str:
+    """Two underscores belong to a name such as __init__."""
+    return line[0] if line[0] == "__" else BLANK
+
+
+def faults(item: Item, format: str, draft: Draft, siblings: Sequence[str]) -> list[str]:
+    """What is wrong with a draft, in words that its writer can act on."""
+    found = problems(item, format, draft)
+    if not draft.question:
+        return found
+    if identity(draft.question) in map(identity, siblings):
+        found.append("it repeats another paraphrase")
+    if draft.claim is not None:
+        if not reveals(draft.question, draft.claim):
+            found.append(f"the statement does not hold its claim word for word ({draft.claim})")
+        if wording(item.lang).mentions_options.search(draft.question):
+            found.append("the statement mentions options")
+    is_choice = FORMATS[format].reply == "choice"
+    if is_choice and reveals(draft.question, item.gold) and not reveals(item.question, item.gold):
+        found.append("the question contains its answer")
+    return found

@@ -1,0 +1,141 @@
+"""The paper's pipeline: a pool of models votes on each item, rewrites it, and reviews and repairs the rewriting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import TYPE_CHECKING, TypeVar
+
+from formatmix.corpus.checks import clean, faults
+from formatmix.corpus.rewriter import Paraphrases, RejectedError, Screening
+from formatmix.corpus.tasks import Refusal, Reviews, Tasks, Vote, Writing
+from formatmix.errors import InputError
+from formatmix.formats import FORMATS, Draft, distractors
+from formatmix.hashing import shuffled
+from formatmix.models.protocol import Model, RequestError
+from formatmix.prompts import Prompts, ask_json
+from formatmix.records import Item, Origin
+from formatmix.store import StrPath
+from formatmix.voting import Opinions, Tally, distinct_voters, majority, vote
+
+if TYPE_CHECKING:
+    from formatmix.models.session import Session
+
+ROUNDS = 3
+FULL_POOL = 4
+"""A writer, two reviewers and an arbiter."""
+_MAX_WINDOW = 4096
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A pool's settings, checked. It holds no model."""
+
+    specs: list[str]
+    quorum: int
+    prompts: Prompts
+
+    @classmethod
+    def of(cls, specs: Sequence[str], quorum: int | None, prompts: StrPath | None) -> "Pool | None":
+        """None where no model is named, and the rules do the work."""
+        members, templates = distinct_voters(specs, "--pool"), Prompts(prompts)
+        if not members:
+            if quorum is not None:
+                raise InputError("--quorum needs a --pool to vote")
+            return None
+        if quorum is not None and not 1 <= quorum <= len(members):
+            raise InputError(f"--quorum must be between 1 and the pool's size, {len(members)}, not {quorum}")
+        return cls(members, quorum or ceil(0.75 * len(members)), templates)
+
+    async def open(self, session: "Session", seed: int) -> "PoolRewriter":
+        return PoolRewriter([await session.open(spec) for spec in self.specs], self.quorum, Tasks(self.prompts), seed)
+
+
+def voting_order(members: Sequence[T], item: Item) -> list[T]:
+    """Each item starts with other voters, which spreads the load. The order cannot change a decision."""
+    return shuffled(members, "voters", item.question)
+
+
+def seating(members: Sequence[T], item: Item, format: str, seed: int) -> tuple[T, list[T]]:
+    """The writer and the reviewers. A third reviewer is the arbiter, asked only where the first two disagree."""
+    writer, *others = shuffled(members, seed, "writer", item.question, format)
+    if len(others) >= 2:
+        return writer, [*others, writer][: FULL_POOL - 1]
+    # Reviews are greedy, so a model that sat twice would only repeat itself.
+    return writer, others or [writer]
+
+
+class PoolRewriter:
+    def __init__(self, members: Sequence[Model], quorum: int, tasks: Tasks, seed: int) -> None:
+        self._members = members
+        self._quorum = quorum
+        self._tasks = tasks
+        self._seed = seed
+
+    @property
+    def window(self) -> int:
+        """Enough items that, while some wait for a slow member, the others still have work."""
+        return min(2 * sum(member.window for member in self._members), _MAX_WINDOW)
+
+    async def screen(self, item: Item) -> Screening:
+        if not distractors(item):
+            return Screening(False, "no option differs from the answer")
+        request = self._tasks.screen(item)
+
+        async def ask(voter: Model, _: list[int]) -> Opinions:
+            return [(await ask_json(voter, request, Vote)).opinion]
+
+        [tally] = await vote(voting_order(self._members, item), self._quorum, ask)
+        return Screening(tally.decision, tally.reason, tally.ballots)
+
+    async def rewrite(self, item: Item, formats: Sequence[str]) -> Paraphrases:
+        # One format at a time, those furthest from the source first, so that little is spent on an item that is lost.
+        return {name: await self._write_format(item, name) for name in reversed(formats)}
+
+    async def _write_format(self, item: Item, format: str) -> tuple[tuple[Draft, Origin], ...]:
+        writer, reviewers = seating(self._members, item, format, self._seed)
+        plan = FORMATS[format].plan(item, self._seed)
+        kept: dict[int, tuple[Draft, Origin]] = {}
+        refused: list[Refusal] = []
+        for rounds_left in reversed(range(ROUNDS)):
+            missing = {number: draft for number, draft in enumerate(plan) if number not in kept}
+            settled = [draft.question for draft, _ in kept.values()]
+            request = self._tasks.rewrite(item, format, list(missing.values()), settled, refused)
+            texts = iter((await ask_json(writer, request, Writing)).paraphrases)
+            candidates: dict[int, Draft] = {}
+            for number, planned in missing.items():
+                draft = replace(planned, question=clean(item, next(texts, "")))
+                if found := faults(item, format, draft, [*settled, *(c.question for c in candidates.values())]):
+                    refused.append(Refusal(draft.question, "; ".join(found)))
+                else:
+                    candidates[number] = draft
+            if not rounds_left and len(candidates) < len(missing):
+                raise RejectedError("rewrite", f"the {format} paraphrases failed the checks: {refused[-1].reason}")
+            tallies = await self._review(item, format, list(candidates.values()), reviewers, last=not rounds_left)
+            for (number, draft), tally in zip(candidates.items(), tallies, strict=True):
+                if tally.decision:
+                    accepted_by = tuple(ballot.voter for ballot in tally.cast(True))
+                    kept[number] = draft, Origin(writer=writer.name, accepted_by=accepted_by)
+                elif tally.decision is False:
+                    reasons = dict.fromkeys(ballot.reason for ballot in tally.cast(False))
+                    refused.append(Refusal(draft.question, "; ".join(filter(None, reasons)) or "no reason given"))
+            if len(kept) == len(plan):
+                return tuple(kept[number] for number in range(len(plan)))
+        raise RejectedError("review", f"the reviewers refused the {format} paraphrases: {refused[-1].reason}")
+
+    async def _review(
+        self, item: Item, format: str, drafts: list[Draft], reviewers: Sequence[Model], *, last: bool
+    ) -> list[Tally]:
+        """In the `last` round one refusal loses the item, so the other drafts may be left undecided."""
+
+        async def ask(reviewer: Model, numbers: list[int]) -> Opinions:
+            request = self._tasks.review(item, format, [drafts[number] for number in numbers])
+            reply = await ask_json(reviewer, request, Reviews, lambda reply: len(reply.reviews) == len(numbers))
+            return [(review.accept, review.reason) for review in reply.reviews]
+
+        tallies = await vote(reviewers, majority(len(reviewers)), ask, questions=len(drafts), all_or_nothing=last)
+        undecided = [tally for tally in tallies if tally.decision is None]
+        if undecided and not (last and any(tally.decision is False for tally in tallies)):
+            raise RequestError(undecided[0].reason)
+        return tallies

@@ -1,0 +1,68 @@
+"""What a rewriter is to a build, and the one that needs no model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from formatmix.corpus import rules
+from formatmix.formats import Draft, UnfitError
+from formatmix.records import Item, Origin
+from formatmix.voting import Ballot
+
+Paraphrases = dict[str, tuple[tuple[Draft, Origin], ...]]
+"""By format, each paraphrase with its origin."""
+
+
+class RejectedError(Exception):
+    """An item is out for good. The reason is a phrase that many items share, then perhaps a colon and a detail."""
+
+    def __init__(self, stage: str, reason: str) -> None:
+        super().__init__(reason)
+        self.stage = stage
+        self.reason = reason
+
+
+@dataclass(frozen=True, slots=True)
+class Screening:
+    keep: bool | None
+    """None where failed calls left the vote open."""
+    reason: str
+    ballots: tuple[Ballot, ...] = ()
+
+
+class Rewriter(Protocol):
+    @property
+    def window(self) -> int:
+        """How many items to work on at once."""
+
+    async def screen(self, item: Item) -> Screening:
+        """Whether the item can be asked in every format."""
+
+    async def rewrite(self, item: Item, formats: Sequence[str]) -> Paraphrases:
+        """Write a screened item. Raise RejectedError, or RequestError where a repeat may yet succeed."""
+
+
+class RuleRewriter:
+    window = 1
+    _origin = Origin(writer="rules")
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        # The rules screen an item by rewriting it, and a build asks for that rewriting next.
+        self._latest: tuple[Item, dict[str, tuple[Draft, ...]]] | None = None
+
+    async def screen(self, item: Item) -> Screening:
+        try:
+            self._drafts(item)
+        except UnfitError as error:
+            return Screening(False, str(error))
+        return Screening(True, "the rules can write it in every format")
+
+    async def rewrite(self, item: Item, formats: Sequence[str]) -> Paraphrases:
+        drafts = self._drafts(item)
+        return {name: tuple((draft, self._origin) for draft in drafts[name]) for name in formats}
+
+    def _drafts(self, item: Item) -> dict[str, tuple[Draft, ...]]:
+        if self._latest is None or self._latest[0] is not item:
+            self._latest = item, rules.rewrite(item, self._seed)
+        return self._latest[1]

@@ -1,0 +1,77 @@
+"""Say which items of a bank can be asked in every format."""
+
+from collections.abc import Sequence
+
+from formatmix.banks import Layout, read_items
+from formatmix.corpus.forecast import Forecaster
+from formatmix.corpus.job import Sources, as_list
+from formatmix.corpus.pool import Pool
+from formatmix.corpus.rewriter import Rewriter, RuleRewriter
+from formatmix.models.session import Session
+from formatmix.models.stream import for_each
+from formatmix.progress import progress
+from formatmix.records import Item, Record
+from formatmix.store import StrPath
+
+
+class Screened(Record):
+    """The decision on one item."""
+
+    id: str
+    keep: bool | None
+    """None where failed calls left the vote open."""
+    reason: str
+    votes: dict[str, bool | None]
+    """Whether each model that was asked approved, or None where its call failed."""
+
+    def to_json(self) -> str:
+        return self.model_dump_json()
+
+
+def screen(
+    sources: Sources,
+    *,
+    pool: Sequence[str] = (),
+    quorum: int | None = None,
+    prompts: StrPath | None = None,
+    layout: Layout = Layout(),
+    session: Session | None = None,
+) -> list[Screened]:
+    """A decision for each item, in the banks' order: by the vote of `pool`, or else by rules."""
+    voters, session = Pool.of(pool, quorum, prompts), session or Session()
+    items = read_items(as_list(sources), layout).items
+
+    async def decide() -> list[Screened]:
+        return await _screen_all(items, await voters.open(session, seed=0) if voters else RuleRewriter(seed=0))
+
+    return session.run(decide())
+
+
+def expect_screen(
+    sources: Sources,
+    *,
+    pool: Sequence[str],
+    quorum: int | None,
+    prompts: StrPath | None,
+    layout: Layout,
+    session: Session,
+) -> None:
+    """Add the vote's calls to the session's forecast."""
+    voters = Pool.of(pool, quorum, prompts)
+    items = read_items(as_list(sources), layout).items
+    if voters:
+        session.run(_screen_all(items, Forecaster(session, voters, seed=0)))
+
+
+async def _screen_all(items: Sequence[Item], rewriter: Rewriter) -> list[Screened]:
+    decisions: dict[str, Screened] = {}
+    with progress("screening", len(items)) as advance:
+
+        async def decide(item: Item) -> None:
+            result = await rewriter.screen(item)
+            votes = {ballot.voter: ballot.approves for ballot in result.ballots}
+            decisions[item.id] = Screened(id=item.id, keep=result.keep, reason=result.reason, votes=votes)
+            advance(1)
+
+        await for_each(items, decide, window=rewriter.window)
+    return [decisions[item.id] for item in items]

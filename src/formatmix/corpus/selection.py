@@ -1,0 +1,125 @@
+"""Choose the items of a corpus and have them rewritten, paying for no more items than it needs.
+
+Items are taken in a seeded order. What is kept depends on that order and on the rewriter's answers alone,
+never on which answer comes first.
+"""
+
+import asyncio
+import pickle
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import IO
+
+from formatmix.corpus.rewriter import Paraphrases, RejectedError, Rewriter
+from formatmix.formats import FORMATS, SOURCE_FORMAT, to_variant
+from formatmix.hashing import draw
+from formatmix.models.protocol import RequestError
+from formatmix.models.stream import for_each
+from formatmix.progress import progress
+from formatmix.records import Item, Variant
+from formatmix.text import identity
+
+_OTHER_FORMATS = [name for name in FORMATS if name != SOURCE_FORMAT]
+
+
+class Selection:
+    """What became of each item, by id. Paraphrases wait in the file `spool`, not in memory."""
+
+    def __init__(self, rewriter: Rewriter, spool: IO[bytes], *, limit: int | None, expand: float, seed: int) -> None:
+        self.rejected: dict[str, tuple[str, str]] = {}
+        """The stage and the reason."""
+        self.pending: dict[str, str] = {}
+        """Why a call failed. Such an item holds its place in a sample, so that no other is paid for in its stead."""
+        self.expanded: set[str] = set()
+        self._offsets: defaultdict[str, list[int]] = defaultdict(list)
+        self._rewriter = rewriter
+        self._spool = spool
+        self._limit = limit
+        self._expand = expand
+        self._seed = seed
+
+    async def take(self, items: Sequence[Item]) -> None:
+        """Keep up to `limit` of the items, and give every format to the test items and to a share of the others."""
+        # One order serves both samples, so a larger limit or share keeps all that a smaller one paid for.
+        waiting = iter(sorted(items, key=self._rank))
+        places = min(self._limit or len(items), len(items))
+        sample: list[Item] = []
+        with progress("building", places) as advance:
+            await self._fill(sample, places, waiting, advance)
+        while due := self._due_for_expansion(sample):
+            with progress("expanding", len(due)) as advance:
+                await self._expand_all(due, advance)
+            sample = [item for item in sample if item.id not in self.rejected]
+            await self._fill(sample, places, waiting, lambda _: None)
+
+    def keeps(self, item: Item) -> bool:
+        return item.id in self._offsets and item.id not in self.rejected and item.id not in self.pending
+
+    def variants(self, item: Item) -> Iterator[Variant]:
+        paraphrases: Paraphrases = {}
+        for offset in self._offsets[item.id]:
+            self._spool.seek(offset)
+            paraphrases |= pickle.load(self._spool)
+        for name in FORMATS:
+            for number, (draft, origin) in enumerate(paraphrases.get(name, ())):
+                yield to_variant(item, name, number, draft, origin)
+
+    def _rank(self, item: Item) -> float:
+        return draw(self._seed, "sample", identity(item.question), identity(item.gold))
+
+    async def _fill(
+        self, sample: list[Item], places: int, waiting: Iterator[Item], advance: Callable[[int], None]
+    ) -> None:
+        """Each free place tries items until one is not rejected: together, the shortest run that fills them all."""
+        tried: list[Item] = []
+
+        async def fill_place(_: int) -> None:
+            for item in waiting:
+                tried.append(item)
+                await self._admit(item)
+                if item.id not in self.rejected:
+                    return advance(1)
+                if self._limit is None:
+                    advance(1)
+                # Rules and cached replies never suspend, and would starve the other places and Ctrl-C.
+                await asyncio.sleep(0)
+
+        await for_each(range(places - len(sample)), fill_place, window=self._rewriter.window)
+        sample += [item for item in tried if item.id not in self.rejected]
+
+    async def _admit(self, item: Item) -> None:
+        screening = await self._rewriter.screen(item)
+        if screening.keep is None:
+            self.pending[item.id] = screening.reason
+        elif not screening.keep:
+            self.rejected[item.id] = "screen", screening.reason
+        elif item.split == "test" or self._expand == 1:
+            self.expanded.add(item.id)
+            await self._write(item, list(FORMATS))
+        else:
+            await self._write(item, [SOURCE_FORMAT])
+
+    def _due_for_expansion(self, sample: list[Item]) -> list[Item]:
+        train = [item for item in sample if item.split == "train"]
+        share = islice(train, round(self._expand * len(train)))
+        return [item for item in share if item.id not in self.expanded and item.id not in self.pending]
+
+    async def _expand_all(self, items: list[Item], advance: Callable[[int], None]) -> None:
+        async def expand(item: Item) -> None:
+            self.expanded.add(item.id)
+            await self._write(item, _OTHER_FORMATS)
+            advance(1)
+
+        await for_each(items, expand, window=self._rewriter.window)
+
+    async def _write(self, item: Item, formats: Sequence[str]) -> None:
+        try:
+            paraphrases = await self._rewriter.rewrite(item, formats)
+        except RejectedError as error:
+            self.rejected[item.id] = error.stage, error.reason
+        except RequestError as error:
+            self.pending[item.id] = str(error)
+        else:
+            self._offsets[item.id].append(self._spool.tell())
+            pickle.dump(paraphrases, self._spool)
