@@ -1,0 +1,271 @@
+"""From a table's records to items."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from formatmix.banks.answers import AmbiguousError, Answer, agreeing_reading, choose_reading, pick, read_answer
+from formatmix.banks.columns import Columns, find_columns, listing
+from formatmix.banks.layout import Layout, Reading
+from formatmix.banks.options import Options, checked, options_after, options_in, without_labels
+from formatmix.banks.table import (
+    BadRecordError,
+    Entry,
+    Table,
+    cell_text,
+    check_count,
+    check_length,
+    check_size,
+    measure,
+    quoted,
+)
+from formatmix.errors import InputError
+from formatmix.hashing import digest, shuffled
+from formatmix.progress import log
+from formatmix.records import LETTERS, Item, Restriction
+from formatmix.store import describe
+from formatmix.text import language_of
+
+_HUB_MMLU = {"question", "subject", "choices", "answer"}
+_LANGUAGES = {"english": "en", "英文": "en", "英语": "en", "eng": "en"} | dict.fromkeys(
+    ("chinese", "中文", "汉语", "简体中文", "cn", "zho", "cmn"), "zh"
+)
+_LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_]\w+)*")
+# The hub's copies of BBH have lost the canary that its files carry.
+_BIG_BENCH = re.compile(r"(?<![a-z])(bbh|big.?bench)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Fault:
+    number: int
+    place: str
+    cause: str
+
+
+@dataclass
+class Result:
+    items: list[Item] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class _Pending:
+    """A record that waits for its table's answer columns to be understood."""
+
+    number: int
+    place: str
+    columns: Columns
+    fields: dict[str, Any]
+    answers: dict[str, Answer]
+    gold: int | None
+    """Known at once where the bank lists the answer apart from the distractors."""
+
+
+def read_table(table: Table, layout: Layout, where: str, *, source: str, subject: str) -> Result:
+    """The table's items in order, and what is wrong with the rest. Items with the same content share an id."""
+    result = Result()
+    defaults = {"source": source, "subject": table.subject or subject}
+    if table.canary or _BIG_BENCH.search(source):
+        defaults["restriction"] = "no-training"
+    records = []
+    for number, entry in _within_limits(table, where):
+        place = entry.place
+        try:
+            if entry.fault:
+                raise BadRecordError(entry.fault)
+            columns = find_columns(entry.names, layout)
+            place = _place(entry, columns)
+            records.append(_pending(number, place, entry, columns, defaults, layout))
+        except BadRecordError as error:
+            result.faults.append(Fault(number, place, str(error)))
+
+    readings = _readings([record for record in records if record.gold is None], layout, where)
+    for record in records:
+        try:
+            gold = _gold(record, readings, layout) if record.gold is None else record.gold
+            content = digest(record.fields["question"], record.fields["options"], gold)[:16]
+            result.items.append(Item(**{"id": content, **record.fields}, answer=LETTERS[gold]))
+        except BadRecordError as error:
+            result.faults.append(Fault(record.number, record.place, str(error)))
+        except ValidationError as error:
+            result.faults.append(Fault(record.number, record.place, describe(error)))
+    result.faults.sort(key=lambda fault: fault.number)
+    return result
+
+
+def _within_limits(table: Table, where: str) -> Iterator[tuple[int, Entry]]:
+    total = 0
+    for number, entry in enumerate(table.entries, 1):
+        place = f"{where}, {entry.place}"
+        length = measure(entry.values, place)
+        total += length
+        check_length(length, place)
+        check_size(total, where)
+        check_count(number, where)
+        yield number, entry
+
+
+def _place(entry: Entry, columns: Columns) -> str:
+    column = columns.others.get("id", len(entry.values))
+    name = entry.values[column] if column < len(entry.values) else None
+    return f"{entry.place} (id {quoted(str(name))})" if isinstance(name, str | int) and name != "" else entry.place
+
+
+def _pending(
+    number: int, place: str, entry: Entry, columns: Columns, defaults: dict[str, str], layout: Layout
+) -> _Pending:
+    missing = len(entry.names) - len(entry.values)
+    if max(columns.question, *columns.answers, *columns.options[:2]) >= len(entry.values):
+        raise BadRecordError(f"{len(entry.values)} cells where {len(entry.names)} are expected")
+    values = [*entry.values, *[None] * missing]
+    others = {role: values[column] for role, column in columns.others.items()}
+    question, options, gold = _question_and_options(values, columns, entry.names)
+    if not question:
+        raise BadRecordError("the question is empty")
+    if passage := cell_text(others.get("passage")):
+        question = f"{passage}\n{question}"
+    fields = defaults | _details(others, columns) | {"question": question, "options": options.texts}
+    fields.setdefault("lang", None)
+    fields["lang"] = fields["lang"] or _language(question, options.texts)
+    if layout.group_by and layout.group_by.lower() == "subject" and "group" not in fields:
+        fields["group"] = fields["subject"] or None
+    answers = {
+        columns.keys[column]: read_answer(place, _answer_text(values[column]), options)
+        for column in (columns.answers if gold is None else ())
+    }
+    return _Pending(number, place, columns, fields, answers, gold)
+
+
+def _question_and_options(
+    values: list[object], columns: Columns, names: tuple[str, ...]
+) -> tuple[str, Options, int | None]:
+    question = cell_text(values[columns.question])
+    if columns.distractors:
+        right = cell_text(values[columns.answers[0]])
+        if not right:
+            raise BadRecordError("the answer is empty")
+        wrong = sorted(filter(None, _distractors([values[column] for column in columns.distractors])))
+        # These options have no order. Left as they are, the gold one would always come first.
+        places = shuffled(range(len(wrong) + 1), question, right)
+        return question, checked(Options(tuple([right, *wrong][place] for place in places))), places.index(0)
+    if columns.options:
+        options = options_in([values[column] for column in columns.options])
+        # MMLU-Pro pads its lists to ten.
+        options = checked(options, padding="N/A" if {"questionid", "answerindex"} <= set(columns.keys) else "")
+        return question, options if columns.ours else without_labels(options), None
+    if found := options_after(question):
+        return found[0], checked(found[1]), None
+    raise BadRecordError(
+        f"no options, lettered in the question or in the columns {listing(names)}. Name their columns with"
+        " --option-columns"
+    )
+
+
+def _distractors(values: list[object]) -> tuple[str, ...]:
+    return tuple(map(cell_text, values)) if len(values) > 1 else options_in(values).texts
+
+
+def _answer_text(value: object) -> str:
+    return ", ".join(map(cell_text, value)) if isinstance(value, list) else cell_text(value)
+
+
+def _details(others: dict[str, object], columns: Columns) -> dict[str, Any]:
+    """The fields that the record itself gives, besides the question, its options and its answer."""
+    details: dict[str, Any] = {}
+    if columns.ours:
+        details = {name: cell_text(others.get(name)) or None for name in ("split", "group", "restriction")}
+        details |= {name: cell_text(others[name]) for name in ("source", "subject")}
+        if name := cell_text(others["id"]):
+            details["id"] = name
+    elif subject := others.get("subject"):
+        details["subject"] = _answer_text(subject)
+    if restriction := _restriction(cell_text(others.get("canary")), columns):
+        details["restriction"] = restriction
+    if "group_by" in others:
+        details["group"] = cell_text(others["group_by"]) or None
+    if aliases := others.get("aliases"):
+        names = aliases if isinstance(aliases, list) else cell_text(aliases).split("|")
+        details["aliases"] = tuple(filter(None, map(cell_text, names)))
+    language = cell_text(others.get("lang")).lower()
+    if tag := _LANGUAGE_TAG.fullmatch(_LANGUAGES.get(language, language)):
+        details["lang"] = _LANGUAGES.get(tag[1], tag[1])
+    return details
+
+
+def _restriction(canary: str, columns: Columns) -> Restriction | None:
+    # GPQA's canary is there to keep it out of web crawls. The method trains on GPQA.
+    if canary.startswith("gpqa") or ("recordid" in columns.keys and "incorrectanswer1" in columns.keys):
+        return "no-republishing"
+    return "no-training" if canary else None
+
+
+def _language(question: str, options: tuple[str, ...]) -> str:
+    """The options count only where they show a question of formulas or English terms to be Chinese."""
+    language = language_of(question)
+    whole = " ".join([question, *options])
+    return "zh" if language == "en" and not question.isascii() and language_of(whole) == "zh" else language
+
+
+def _readings(records: list[_Pending], layout: Layout, where: str) -> dict[str, Reading]:
+    """How to read each answer column. The first decides, and the others must agree with it."""
+    columns: dict[str, list[Answer]] = {}
+    for record in records:
+        for name, answer in record.answers.items():
+            columns.setdefault(name, []).append(answer)
+    if not columns:
+        return {}
+    settled: dict[str, Reading] = {}
+    doubts = []
+    for name, answers in columns.items():
+        try:
+            settled[name] = layout.answer_as or (
+                "letter" if records[0].columns.ours and _lettered(answers) else choose_reading(answers)
+            )
+        except AmbiguousError as error:
+            doubts.append(error)
+    if doubts and not any(settled[name] in answer.picks for name in settled for answer in columns[name]):
+        if set(records[0].columns.keys) != _HUB_MMLU or not all(
+            "index0" in answer.picks for answer in columns["answer"]
+        ):
+            raise InputError(f"{where}, {doubts[0]}")
+        log.warning("%s has the columns of the hub's MMLU, so its answers count from 0; --answer-as overrides", where)
+        settled = {"answer": "index0"}
+
+    first = max(
+        settled, key=lambda name: (sum(settled[name] in a.picks for a in columns[name]), settled[name] == "letter")
+    )
+    readings = {first: settled[first]}
+    for name in [name for name in columns if name != first]:
+        having = [record.answers for record in records if name in record.answers]
+        picked = [answers[first].picks.get(settled[first]) if first in answers else None for answers in having]
+        # Records of one file may differ in the name of their answer.
+        reading = (
+            agreeing_reading(columns[name], picked)
+            if any(first in answers for answers in having)
+            else settled.get(name)
+        )
+        if reading:
+            readings[name] = reading
+    return readings
+
+
+def _lettered(answers: list[Answer]) -> bool:
+    return all("letter" in answer.picks for answer in answers)
+
+
+def _gold(record: _Pending, readings: dict[str, Reading], layout: Layout) -> int:
+    options = record.fields["options"]
+    given = [(record.answers[name], reading) for name, reading in readings.items() if name in record.answers]
+    given = [(answer, reading) for answer, reading in given if answer.text] or given
+    if not given:
+        raise BadRecordError("the answer is under another name than in the other records, and cannot be read")
+    picks = [pick(answer, reading, options, strict=layout.answer_as is not None) for answer, reading in given]
+    if len({options[place] for place in picks}) > 1:
+        claims = [
+            f"{quoted(answer.text)} is option {LETTERS[place]}" for (answer, _), place in zip(given, picks, strict=True)
+        ]
+        raise BadRecordError(f"the answer columns disagree: {' and '.join(claims)}")
+    return picks[0]

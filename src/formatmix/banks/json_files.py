@@ -1,0 +1,124 @@
+"""JSON and JSON Lines, whichever of them a file turns out to hold."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from formatmix.banks.columns import has_question, key
+from formatmix.banks.layout import Layout
+from formatmix.banks.table import (
+    BadRecordError,
+    Entry,
+    Table,
+    UnreadableError,
+    check_length,
+    has_canary,
+    measure,
+    quoted,
+    read_text,
+    too_deep,
+)
+
+_FENCE = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.DOTALL)
+_OBJECT_ON_FIRST_LINE = re.compile(r"\s*\{.*\},?[ \t]*\n")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        for name, value in pairs:
+            if fields[name] != value:
+                fields[name] = BadRecordError(f"the field {quoted(name)} is given twice, with different values")
+    return fields
+
+
+# Numbers stay as they are written: the option 1.50 is not 1.5.
+parse_json = json.JSONDecoder(
+    object_pairs_hook=_object, parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False
+).decode
+
+
+def read_json(path: Path, layout: Layout) -> Iterator[Table]:
+    text = _FENCE.sub(r"\n\1", read_text(path, layout.encoding))
+    try:
+        document = parse_json(text)
+    except RecursionError:
+        raise too_deep(path) from None
+    except json.JSONDecodeError as error:
+        if path.suffix.lower() == ".json" and text.strip() and not _OBJECT_ON_FIRST_LINE.match(text):
+            raise UnreadableError(f"{path}, line {error.lineno}: {_describe(error)}") from None
+        yield Table(_lines(path, text), canary=has_canary(text))
+        return
+    measure([document], str(path), depth=0)
+    records = _records(document, layout) or (document if isinstance(document, list) else _first_list(document))
+    canary = has_canary(text) or (isinstance(document, dict) and any(key(name) == "canary" for name in document))
+    yield Table((entry_of(f"record {number}", record) for number, record in enumerate(records, 1)), canary=canary)
+
+
+def entry_of(place: str, record: object) -> Entry:
+    if not isinstance(record, dict):
+        return Entry(place, fault=f"found {quoted(record)} where an object with a question should be")
+    if isinstance(record.get("question"), dict):
+        # ARC keeps the stem and the choices inside the question.
+        record = {name: value for name, value in record.items() if name != "question"} | record["question"]
+    return Entry(place, tuple(record), list(record.values()))
+
+
+def _lines(path: Path, text: str) -> Iterator[Entry]:
+    for number, line in enumerate(text.split("\n"), 1):
+        line = line.strip().removeprefix("\ufeff").removesuffix(",")
+        if line in ("", "[", "]") or line.startswith(("//", "#")):
+            continue
+        place = f"line {number}"
+        check_length(len(line) // len(r"\u0000"), f"{path}, {place}")
+        try:
+            yield entry_of(place, parse_json(line))
+        except RecursionError:
+            raise too_deep(f"{path}, {place}") from None
+        except json.JSONDecodeError as error:
+            yield Entry(place, fault=_describe(error))
+
+
+def _describe(error: json.JSONDecodeError) -> str:
+    if error.doc[: error.pos].rstrip().endswith(",") and error.doc[error.pos : error.pos + 1] in ("]", "}"):
+        return f"not valid JSON: a comma follows the last item, before column {error.colno}"
+    return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+
+
+def _is_record(value: object, layout: Layout) -> bool:
+    """A list under the name `questions` is a wrapper's, not a question."""
+    return isinstance(value, dict) and has_question(
+        [name for name, field in value.items() if not isinstance(field, list)], layout
+    )
+
+
+def _records(value: object, layout: Layout) -> list[object]:
+    """The records in a document, whether they stand in a list, under names, or in a wrapper with other fields."""
+    if isinstance(value, list):
+        if any(_is_record(member, layout) for member in value):
+            return value
+        return [record for member in value for record in _records(member, layout)]
+    if not isinstance(value, dict):
+        return []
+    lists = [field for field in value.values() if isinstance(field, list)]
+    if _is_record(value, layout) and not any(_holds_whole_records(field, layout) for field in lists):
+        return [value]
+    return [record for field in value.values() for record in _records(field, layout)]
+
+
+def _holds_whole_records(values: list[object], layout: Layout) -> bool:
+    """Tells a wrapper that has a `prompt` from a question whose options each have a `text` and a label."""
+    return any(
+        isinstance(value, dict) and len(value) > 2 and "text" not in value and _is_record(value, layout)
+        for value in values
+    )
+
+
+def _first_list(document: object) -> list[object]:
+    """What to report on where no record has a question."""
+    fields = document.values() if isinstance(document, dict) else ()
+    return next(
+        (field for field in fields if isinstance(field, list) and field and isinstance(field[0], dict)), [document]
+    )
