@@ -72,12 +72,10 @@ def has_question(names: Sequence[str], layout: Layout) -> bool:
     return any(key(name) in wanted for name in names)
 
 
-def familiarity(names: Sequence[str]) -> int:
-    """How many of the names are those of a bank's columns."""
-    known = {*_QUESTION, *_OPTIONS, *_ANSWER, *_PERHAPS_ANSWER, *_SUBJECT, *_ID}
-    return sum(
-        bool(name in known or _OPTION.fullmatch(name) or _DISTRACTOR.fullmatch(name)) for name in map(key, names)
-    )
+def is_usual(name: str) -> bool:
+    """Whether banks give this name to a column."""
+    known = (*_QUESTION, *_OPTIONS, *_ANSWER, *_PERHAPS_ANSWER, *_SUBJECT, *_ID)
+    return bool(key(name) in known or _OPTION.fullmatch(key(name)) or _DISTRACTOR.fullmatch(key(name)))
 
 
 def listing(names: Sequence[str]) -> str:

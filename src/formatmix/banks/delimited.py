@@ -35,7 +35,7 @@ def read_delimited(path: Path, layout: Layout) -> Iterator[Table]:
         separator: find_header([cells or [] for _, cells in islice(_rows(lines, separator), ROWS_SEARCHED)], layout)
         for separator in _SEPARATORS
     }
-    separator = max(headers, key=lambda separator: (headers[separator].score, len(headers[separator].names)))
+    separator = max(headers, key=lambda separator: (headers[separator].fit, len(headers[separator].names)))
     yield Table(_entries(path, lines, separator, headers[separator]), canary=has_canary(text))
 
 

@@ -1,13 +1,14 @@
 """Finding the header in the rows of a CSV file or a sheet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from enum import IntEnum
+from itertools import pairwise, zip_longest
 
-from formatmix.banks.columns import familiarity, has_question
+from formatmix.banks.columns import find_columns, has_question, is_usual
 from formatmix.banks.layout import Layout
-from formatmix.banks.table import Entry
+from formatmix.banks.table import BadRecordError, Entry
 from formatmix.text import fold
 
 ROWS_SEARCHED = 30
@@ -18,13 +19,21 @@ _LETTER = re.compile(r"\(?[a-d]\)?")
 _IDENTIFIER = re.compile(r"[A-Za-z_.-]*[0-9]+")
 
 
+class Fit(IntEnum):
+    """How much of a bank a row's names account for."""
+
+    NONE = 0
+    QUESTION = 1
+    ANSWER = 2
+    WHOLE = 3
+
+
 @dataclass(frozen=True)
 class Header:
     names: tuple[str, ...]
     start: int
     """How many rows stand before the first record."""
-    score: int
-    """How well it fits a bank; 0 where it is only the likeliest row."""
+    fit: Fit
 
     def entry(self, place: str, cells: Cells) -> Entry | None:
         """None for a row that is empty or repeats the header, as in files that were joined."""
@@ -39,36 +48,38 @@ class Header:
 def find_header(rows: Sequence[Cells], layout: Layout) -> Header:
     """The header among the first rows, below any title."""
     texts = [_texts(row) for row in rows]
-    candidates = []
-    for number, row in enumerate(texts):
-        candidates.append((row, number))
-        if number and not has_question(row, layout) and has_question(texts[number - 1], layout):
-            # A header of two rows, such as "Options" above A, B, C and D.
-            pairs = zip_longest(row, texts[number - 1], fillvalue="")
-            candidates.append((tuple(lower or upper for lower, upper in pairs), number))
-    headers = [
-        Header(names, number + 1, 1 + familiarity(names))
-        for names, number in candidates
-        if has_question(names, layout) and _count(names) > 1 and not _numbered(layout)
-    ]
-    if headers:
-        return max(headers, key=lambda header: header.score)
-    return _without_header(texts, layout)
-
-
-def _without_header(rows: list[tuple[str, ...]], layout: Layout) -> Header:
-    start = next((number for number, row in enumerate(rows) if _count(row) > 2), 0)
-    records = [row for row in rows[start:] if any(row)]
-    if records and _numbered(layout):
-        width = max(map(len, records))
-        return Header(tuple(str(number + 1) for number in range(width)), start, _count(records[0]))
+    start = next((number for number, row in enumerate(texts) if _count(row) > 2), 0)
+    records = [row for row in texts[start:] if any(row)]
+    # The first of the best, because a record can look like a header: chemistry calls elements Q, X and Y.
+    named = max(_candidates(texts, layout), key=lambda header: header.fit, default=None)
+    if named and named.fit == Fit.WHOLE:
+        return named
+    if records and (layout.question_column or "").isdigit():
+        numbers = tuple(str(number + 1) for number in range(max(map(len, records))))
+        return Header(numbers, start, _fit(numbers, layout))
     if records and layout.question_column is None and _is_mmlu(records):
-        return Header(_MMLU, start, len(_MMLU))
-    return Header(records[0] if records else (), start + 1, 0)
+        return Header(_MMLU, start, Fit.WHOLE)
+    return named or Header(records[0] if records else (), start + 1, Fit.NONE)
 
 
-def _numbered(layout: Layout) -> bool:
-    return (layout.question_column or "").isdigit()
+def _candidates(rows: list[tuple[str, ...]], layout: Layout) -> Iterator[Header]:
+    for number, (row, below) in enumerate(pairwise([*rows, ()])):
+        if _count(row) < 2 or not has_question(row, layout):
+            continue
+        # A header of two rows, such as "Options" above A, B, C and D.
+        if _count(below) > 1 and all(is_usual(name) for name in below if name):
+            names = tuple(lower or upper for lower, upper in zip_longest(below, row, fillvalue=""))
+            if _fit(names, layout) == Fit.WHOLE:
+                yield Header(names, number + 2, Fit.WHOLE)
+        yield Header(row, number + 1, _fit(row, layout))
+
+
+def _fit(names: tuple[str, ...], layout: Layout) -> Fit:
+    try:
+        columns = find_columns(names, layout)
+    except BadRecordError:
+        return Fit.QUESTION if _count(names) > 2 else Fit.NONE
+    return Fit.WHOLE if columns.options or columns.distractors else Fit.ANSWER
 
 
 def _is_mmlu(records: list[tuple[str, ...]]) -> bool:

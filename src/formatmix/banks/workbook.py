@@ -35,7 +35,7 @@ def read_workbook(path: Path, layout: Layout) -> Iterator[Table]:
         raise UnreadableError(f"{path} is damaged, locked by a password or not an xlsx file: {error}") from None
 
     headers = {name: find_header(rows[:ROWS_SEARCHED], layout) for name, rows in sheets.items()}
-    banks = [name for name, header in headers.items() if header.score] or list(sheets)[:1]
+    banks = [name for name, header in headers.items() if header.fit] or list(sheets)[:1]
     for name, rows in sheets.items():
         if name in banks:
             subject = name if len(banks) > 1 else ""
