@@ -9,7 +9,7 @@ from typing import Any
 from formatmix.folders import Run
 from formatmix.hashing import digest
 
-_SEED_SUFFIX = re.compile(r"[-_.]?(?:seed|s)?[-_]?\d+$")
+_SEED_SUFFIX = re.compile(r"[-_.]?seed[-_]?\d+$")
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,11 @@ def failed(variant: Variant, reason: str) -> Response:
     return _response(variant, Reply("", "error"), outcome="error", sure=False, graded_by="", reason=reason)
 
 
+def grading_flags(session: Session, judges: Sequence[str], judge_all: bool, prompts: StrPath | None) -> list[str]:
+    flags = [word for judge in judges for word in ("--judge", session.label(judge))] + ["--judge-all"] * judge_all
+    return [*flags, "--prompts", fspath(prompts)] if prompts else flags
+
+
 @dataclass(frozen=True)
 class Evaluation:
     """How a model is asked and graded."""
@@ -146,10 +151,8 @@ class Evaluation:
     def _command(self, source: Sequence[str], split: Part, out: Path, session: Session) -> str:
         words = ["formatmix", "eval", *source, "--model", session.label(self.model), "--out", fspath(out)]
         words += ["--split", split] * (split != "test")
-        words += [word for judge in self.judges for word in ("--judge", session.label(judge))]
-        words += ["--judge-all"] * self.judge_all + ["--lazy"] * self.lazy
-        words += ["--max-tokens", str(self.max_tokens)] * (self.max_tokens is not None)
-        return shlex.join(words + (["--prompts", fspath(self.prompts)] if self.prompts else []))
+        words += ["--lazy"] * self.lazy + ["--max-tokens", str(self.max_tokens)] * (self.max_tokens is not None)
+        return shlex.join(words + grading_flags(session, self.judges, self.judge_all, self.prompts))
 
     def run(self, questions: Questions, out: Path, session: Session) -> Run:
         check_out(out, "run")
@@ -191,8 +194,8 @@ def _warn_of_bias(how: Evaluation, questions: Questions, training: dict[str, Any
     if mix["corpus"] == questions.fingerprint:
         if questions.split != "test":
             log.warning("this model was trained on the training split, so these figures flatter it")
-    elif seen := [name for name, sha in questions.corpus["inputs"].items() if sha in mix["trained_on"].values()]:
-        log.warning("this model was trained on items of %s, so these figures may flatter it", ", ".join(seen[:3]))
+    elif seen := sorted({item.source for item in questions.items} & set(mix["trained_on"])):
+        log.warning("this model was trained on items of %s, so these figures may flatter it", ", ".join(seen))
 
 
 def questions_of(source: StrPath, split: Part, as_is: bool, layout: Layout) -> Questions:
@@ -213,7 +216,7 @@ def evaluate(
     max_tokens: int | None = None,
     lazy: bool = False,
     as_is: bool = False,
-    layout: Layout | None = None,
+    layout: Layout = Layout(),
     prompts: StrPath | None = None,
     session: Session | None = None,
 ) -> Run:
@@ -223,4 +226,4 @@ def evaluate(
     Where requests fail, the run is written without them and IncompleteError is raised.
     """
     how = Evaluation(fspath(model), judges, judge_all, max_tokens, lazy, prompts)
-    return how.run(questions_of(corpus, split, as_is, layout or Layout()), Path(out), session or Session())
+    return how.run(questions_of(corpus, split, as_is, layout), Path(out), session or Session())

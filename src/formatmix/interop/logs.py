@@ -1,0 +1,168 @@
+"""Grade replies that were collected elsewhere: by lm-eval, by Inspect, or in an earlier run."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os import fspath
+from pathlib import Path
+from typing import Any
+
+from formatmix.errors import InputError, require_extra
+from formatmix.evaluation.evaluate import failed, graded, grading_flags
+from formatmix.evaluation.questions import Part, Questions
+from formatmix.evaluation.runs import raise_for_failures, write_run
+from formatmix.folders import Corpus, Run
+from formatmix.grading.panel import Grader
+from formatmix.hashing import file_digest
+from formatmix.models.protocol import Reply
+from formatmix.models.session import Session
+from formatmix.models.stream import for_each
+from formatmix.progress import progress
+from formatmix.records import Response, Variant
+from formatmix.store import StrPath, check_out, peek_manifest
+
+# lm-eval does not record why a reply ended.
+_UNKNOWN_FINISH = "unknown"
+_CUT_OFF = ("max_tokens", "model_length")
+
+
+@dataclass(frozen=True)
+class _Logged:
+    variant_id: str
+    prompt: str
+    reply: Reply | None
+    """None where the request failed."""
+
+
+def _lm_eval(path: Path) -> Iterator[_Logged]:
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                match json.loads(line) if line.strip() else None:
+                    case {"doc": {"id": str(variant_id), "prompt": str(prompt)}, "resps": [[str(text), *_], *_]}:
+                        yield _Logged(variant_id, prompt, Reply(text, _UNKNOWN_FINISH))
+                    case None:
+                        continue
+                    case _:
+                        raise ValueError
+            except (ValueError, RecursionError):
+                raise InputError(
+                    f"{path}, line {number}: not a sample that lm-eval's --log_samples wrote for an exported task"
+                ) from None
+
+
+def _inspect_reply(output: Any) -> Reply:
+    choice = output.choices[0]
+    parts = [] if isinstance(choice.message.content, str) else choice.message.content
+    reasoning = "".join(part.reasoning for part in parts if part.type == "reasoning")
+    cut_off = choice.stop_reason in _CUT_OFF
+    text = choice.message.text
+    if reasoning:
+        text = f"<think>{reasoning}" + ("" if cut_off and not text else f"</think>{text}")
+    usage = (output.usage.input_tokens, output.usage.output_tokens) if output.usage else (0, 0)
+    return Reply(text, "length" if cut_off else "stop", *usage)
+
+
+def _inspect(path: Path) -> Iterator[_Logged]:
+    require_extra("inspect", "reading an Inspect log", "inspect_ai")
+    from inspect_ai.log import read_eval_log
+
+    try:
+        samples = read_eval_log(str(path), resolve_attachments=True).samples
+    except Exception as error:
+        # Inspect lets the errors of its zip, JSON and validation libraries through.
+        raise InputError(f"{path} is not an Inspect log: {str(error).partition(chr(10))[0]}") from None
+    for sample in samples or ():
+        prompt = sample.input if isinstance(sample.input, str) else sample.input[-1].text
+        answered = sample.error is None and sample.output.choices
+        yield _Logged(str(sample.id), prompt, _inspect_reply(sample.output) if answered else None)
+
+
+def _earlier_run(run: Run) -> Iterator[_Logged]:
+    prompts = {variant.id: variant.prompt for variant in run.variants()}
+    for saved in run.responses():
+        reply = Reply(saved.response, saved.finish_reason, saved.prompt_tokens, saved.completion_tokens)
+        yield _Logged(saved.variant_id, prompts[saved.variant_id], None if saved.finish_reason == "error" else reply)
+
+
+def _log_file(path: Path) -> Path:
+    """The file itself, or the one log under a folder. Several could be of different models, so none is chosen."""
+    if path.is_file():
+        return path
+    found = sorted([*path.rglob("samples_*.jsonl"), *path.rglob("*.eval")])
+    if len(found) > 1:
+        raise InputError(f"{path} holds {len(found)} logs: name one, such as {found[-1]}")
+    if not found:
+        raise InputError(f"--from-log {path}: no lm-eval samples_*.jsonl, Inspect .eval file or run is there")
+    return found[0]
+
+
+def _replies(logged: Iterator[_Logged], corpus: Corpus, log: Path) -> tuple[dict[str, Reply | None], Part]:
+    """The replies by variant, checked against the corpus, and the split that they belong to."""
+    asked = {variant.id: (variant.prompt, variant.split) for variant in corpus.variants()}
+    replies: dict[str, Reply | None] = {}
+    for entry in logged:
+        if entry.variant_id not in asked or asked[entry.variant_id][0] != entry.prompt:
+            raise InputError(f"{log} was not made from {corpus.path}: the corpus does not ask its {entry.variant_id}")
+        # lm-eval repeats a sample for each filter, with the same reply.
+        if replies.setdefault(entry.variant_id, entry.reply) != entry.reply:
+            raise InputError(f"{log} holds different replies to {entry.variant_id}: log one epoch of one model")
+    if not replies:
+        raise InputError(f"{log} holds no replies")
+    splits = {asked[variant_id][1] for variant_id in replies}
+    return replies, splits.pop() if len(splits) == 1 else "all"
+
+
+def evaluate_log(
+    corpus: StrPath,
+    log: StrPath,
+    out: StrPath,
+    *,
+    split: Part | None = None,
+    judges: Sequence[str] = (),
+    judge_all: bool = False,
+    prompts: StrPath | None = None,
+    session: Session | None = None,
+) -> Run:
+    """Grade the replies in an lm-eval log, an Inspect log or an earlier run, and write them as a run.
+
+    A prompt that the log does not answer counts as a failed request.
+    """
+    source, path, session = Corpus(corpus), Path(log), session or Session()
+    check_out(Path(out), "run")
+    training = None
+    if peek_manifest(path):
+        earlier = Run(path)
+        logged, training = _earlier_run(earlier), earlier.manifest.summary["training"]
+        settings = {key: earlier.manifest.settings[key] for key in ("model", "identity", "sampling", "lazy")}
+    else:
+        path = _log_file(path)
+        logged = _lm_eval(path) if path.suffix == ".jsonl" else _inspect(path)
+        settings = {"model": path.name, "identity": {"log": file_digest(path)}, "sampling": {}, "lazy": False}
+    replies, logged_split = _replies(logged, source, path)
+    questions = Questions.of_corpus(source, split or logged_split)
+    variants = [variant for variant in questions.variants() if variant.id in replies or not settings["lazy"]]
+
+    async def grade_all() -> list[Response]:
+        grader = await Grader.open(session, judges, judge_all=judge_all, prompts=prompts)
+        settings["grader"] = grader.identity
+        responses = {}
+
+        async def grade(variant: Variant) -> None:
+            reply = replies.get(variant.id)
+            responses[variant.id] = (
+                await graded(grader, variant, reply) if reply else failed(variant, "the log has no reply")
+            )
+            advance(1)
+
+        with progress("grading", len(variants)) as advance:
+            await for_each(variants, grade, window=grader.window)
+        return [responses[variant.id] for variant in variants]
+
+    responses = session.run(grade_all())
+    words = ["formatmix", "eval", fspath(corpus), "--from-log", fspath(log), "--out", fspath(out)]
+    settings["command"] = shlex.join(words + grading_flags(session, judges, judge_all, prompts))
+    run = write_run(Path(out), questions, responses, settings, training)
+    raise_for_failures(run)
+    return run

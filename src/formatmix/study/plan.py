@@ -1,0 +1,99 @@
+"""What a study will do: its trials, their folders and their sizes."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import cast
+
+from formatmix.errors import InputError
+from formatmix.evaluation.intervals import smallest_clear_difference
+from formatmix.formats import FORMATS
+from formatmix.records import PARAPHRASES, Item
+from formatmix.study.settings import Study
+from formatmix.training.mix import PARTIAL, Strategy, default_fraction, refuse_canaries
+
+# The smallest clear difference depends on how many items change at all, which is unknown beforehand.
+_CHANGED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One arm at one seed: a mix, a tuned model and its runs, each in a folder of this name."""
+
+    name: str
+    strategy: Strategy
+    fraction: float | None
+    seed: int
+
+    @property
+    def expanded_share(self) -> float:
+        return 1.0 if self.strategy == "full" else self.fraction or 0.0
+
+
+def trials_of(study: Study) -> list[Trial]:
+    """Seed by seed, so that a study stopped early has every arm. The first seed adds nothing to a name."""
+    fractions = study.fraction or (default_fraction(study.expand),)
+    seeds = study.seeds or (study.seed,)
+    trials = []
+    for seed in seeds:
+        for strategy in study.arms:
+            for fraction in fractions if strategy in PARTIAL else (None,):
+                name = strategy + (f"-{fraction:g}" if fraction is not None and len(fractions) > 1 else "")
+                name += f"-seed{seed}" if seed != seeds[0] else ""
+                trials.append(Trial(name, cast(Strategy, strategy), fraction, seed))
+    return trials
+
+
+def largest(trials: Iterable[Trial], seed: int) -> Trial:
+    """The trial whose size the matched arm of this seed takes."""
+    others = (trial for trial in trials if trial.seed == seed and trial.strategy != "matched")
+    return max(others, key=lambda trial: trial.expanded_share)
+
+
+def folder_names(specs: Sequence[str]) -> list[str]:
+    """A distinct, plain folder name for each model or bank, from as little of its end as will do."""
+    parts = [PurePath(spec).parts for spec in specs]
+    for depth in range(1, max(map(len, parts), default=1) + 1):
+        names = [re.sub(r"[^\w.-]+", "-", "-".join(each[-depth:])).strip(".-") for each in parts]
+        if all(names) and len(set(names)) == len(names):
+            return names
+    return [str(number) for number in range(1, len(specs) + 1)]
+
+
+def check_items(items: Sequence[Item]) -> None:
+    """Refuse a corpus that cannot carry a study."""
+    for split in ("train", "test"):
+        if not any(item.split == split for item in items):
+            raise InputError(
+                f"none of the {len(items):,} usable items falls in the {split} split:"
+                " give more items, or another --limit or --test-fraction"
+            )
+    refuse_canaries(item for item in items if item.split == "train")
+
+
+def describe_work(study: Study, items: Sequence[Item], transfer_items: int) -> list[str]:
+    trials = trials_of(study)
+    test = sum(item.split == "test" for item in items)
+    train = len(items) - test
+    per_item = len(FORMATS) * PARAPHRASES
+
+    def rows(trial: Trial) -> int:
+        share = (largest(trials, trial.seed) if trial.strategy == "matched" else trial).expanded_share
+        own = (train + round(share * train) * (len(FORMATS) - 1)) * study.paraphrases
+        return round(own / (1 - study.blend_ratio)) if study.blend else own
+
+    prompts = (len(trials) + 1) * (test * per_item + transfer_items) + ("targeted" in study.arms) * train * per_item
+    first_seed = [trial for trial in trials if trial.seed == trials[0].seed]
+    smallest = smallest_clear_difference(test, _CHANGED_SHARE)
+    return [
+        f"Corpus: {'at most ' * bool(study.pool)}{train:,} training and {test:,} test items.",
+        f"Arms: {', '.join(f'{trial.name} ({rows(trial):,} rows)' for trial in first_seed)};"
+        f" seeds: {len(trials) // len(first_seed)}; models: {len(study.model)}.",
+        f"For each model: {len(trials)} to train, on {sum(map(rows, trials)):,} rows in all,"
+        f" and at most {prompts:,} prompts to ask.",
+        f"With {test:,} test items no difference in pass^{len(FORMATS)} can be clear."
+        if smallest is None
+        else f"With {test:,} test items, a difference in pass^{len(FORMATS)} needs about {100 * smallest:.1f} points"
+        f" to be clear four times in five, if at most {max(_CHANGED_SHARE, smallest):.0%} of the items change.",
+    ]

@@ -1,0 +1,72 @@
+"""A user's own chat data, as rows of a mix."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from formatmix.errors import InputError
+from formatmix.records import Message, Row
+from formatmix.store import describe
+
+CHAT = "chat"
+MAX_LINE_BYTES = 10_000_000
+_CANARY = re.compile(rb"canary[ _-]*(?:guid|string)|never appear in training", re.IGNORECASE)
+_ROLES = {"human": "user", "gpt": "assistant"}
+
+
+def _turns(record: Any) -> Any:
+    """The turns of a row in OpenAI's, ShareGPT's or TRL's prompt-and-completion layout."""
+    match record:
+        case {"messages": list(turns)} | {"conversations": list(turns)}:
+            return turns
+        case {"prompt": list(prompt), "completion": list(completion)}:
+            return prompt + completion
+        case {"prompt": str(prompt), "completion": str(completion)}:
+            return [{"role": "user", "content": prompt}, {"role": "assistant", "content": completion}]
+    raise ValueError("each line must be an object with `messages`, `conversations`, or `prompt` and `completion`")
+
+
+def _message(turn: Any) -> Message:
+    match turn:
+        case {"tool_calls": [_, *_]}:
+            raise ValueError("tool calls cannot be blended")
+        case {"role": str(role), "content": str(text)} | {"from": str(role), "value": str(text)}:
+            return Message.model_validate({"role": _ROLES.get(role.lower(), role.lower()), "content": text})
+    raise ValueError("each turn needs a `role` and a `content` that is text")
+
+
+def _messages(line: bytes) -> tuple[Message, ...]:
+    if len(line) > MAX_LINE_BYTES:
+        raise ValueError(f"the line is longer than {MAX_LINE_BYTES:,} bytes")
+    if _CANARY.search(line):
+        raise ValueError("it carries a canary, so its authors forbid training on it")
+    messages = tuple(map(_message, _turns(json.loads(line))))
+    if not any(message.role == "user" for message in messages) or messages[-1].role != "assistant":
+        raise ValueError("a conversation needs a user turn, and must end with an assistant turn")
+    return messages
+
+
+def read_chat(path: Path) -> list[Row]:
+    """Every conversation of a JSON Lines file. One bad line refuses the file, because the ratio would be wrong."""
+    if not path.is_file():
+        raise InputError(f"--blend {path}: no such file")
+    rows = []
+    with path.open("rb") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+            if not line.strip():
+                continue
+            try:
+                row_id = f"{CHAT}/{len(rows)}"
+                rows.append(Row(variant_id=row_id, item_id=row_id, format=CHAT, messages=_messages(line)))
+            except ValidationError as error:
+                raise InputError(f"{path}, line {number}: {describe(error)}") from None
+            except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+                raise InputError(f"{path}, line {number}: not JSON; --blend reads UTF-8 JSON Lines") from None
+            except ValueError as error:
+                raise InputError(f"{path}, line {number}: {error}") from None
+    if not rows:
+        raise InputError(f"--blend {path}: the file is empty")
+    return rows
