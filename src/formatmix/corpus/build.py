@@ -1,6 +1,7 @@
 """Turn banks into a corpus: drop duplicates, split, screen and rewrite."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -113,8 +114,8 @@ def expect_build(
     if not session.fresh and is_built(out, found, job.manifest(banks, session)):
         return list(Corpus(out).items())
     sides = _split(job, banks)
-    with TemporaryFile() as spool:
-        rewriter = Forecaster(session, job.pool, seed) if job.pool else RuleRewriter(seed)
+    stand_in = Forecaster(session, job.pool, seed) if job.pool else nullcontext(RuleRewriter(seed))
+    with TemporaryFile() as spool, stand_in as rewriter:
         selection = session.run(_select(job, sides, rewriter, spool))
     return [item for item in sides.items if selection.keeps(item)]
 

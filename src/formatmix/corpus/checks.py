@@ -10,16 +10,18 @@ from formatmix.records import Item
 from formatmix.text import BLANK, identity
 
 _LINE = re.compile(r"[_＿]{2,}")
-# What JSON makes of \beta, \frac, \rho and \times when the backslash is not doubled.
-_SWALLOWED_BACKSLASH = re.compile(r"[\b\f\r\t](?=[a-z])")
+# Commands such as \frac and \times, whose beginning JSON reads as a control character unless it is escaped.
+_FRAGILE_COMMAND = re.compile(r"\\([bfnrt])([a-z]+)")
+_CONTROLS = dict(zip("bfnrt", "\b\f\n\r\t", strict=True))
 
 
 def clean(item: Item, text: str) -> str:
     """Mend what needs no second call: our own escaping, a blank of another length, a formula's backslashes."""
-    if "&lt;" not in item.question:
+    source = " ".join((item.question, *item.options))
+    if "&lt;" not in source:
         text = unescape(text)
-    if "\\" in "".join((item.question, *item.options)):
-        text = _SWALLOWED_BACKSLASH.sub(lambda match: "\\" + "bfrt"["\b\f\r\t".index(match[0])], text)
+    for command in _FRAGILE_COMMAND.finditer(source):
+        text = text.replace(_CONTROLS[command[1]] + command[2], command[0])
     return _LINE.sub(_blank_or_name, text).strip()
 
 

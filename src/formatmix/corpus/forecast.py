@@ -1,22 +1,61 @@
 """What a pool would be asked, for --dry-run."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any, Self
 
-from formatmix.corpus.pool import Pool, seating, voting_order
+from formatmix.corpus.pool import Pool, PoolRewriter, seating, voting_order
 from formatmix.corpus.rewriter import Paraphrases, Screening
 from formatmix.corpus.tasks import Tasks
 from formatmix.formats import FORMATS
+from formatmix.models.money import estimate_tokens
+from formatmix.models.protocol import Reply, Request
 from formatmix.models.session import Session
 from formatmix.records import Item
 from formatmix.voting import majority
 
 _TOKENS_PER_VERDICT = 45
-_BYTES_PER_TOKEN = 4
+# The session opens its cache for each batch.
+_BATCH = 1000
+
+
+class _NotSavedError(Exception):
+    """A request would have to be sent."""
+
+
+class _SavedReplies:
+    """A model that gives the replies in the cache, and sends nothing."""
+
+    window = 1
+    identity: Mapping[str, Any] = {}
+
+    def __init__(self, session: Session, spec: str) -> None:
+        self.name = session.label(spec)
+        self._session = session
+        self._spec = spec
+        session.expect(spec, [], reply_tokens=0)
+        self._account = session.accounts[self.name]
+
+    async def ask(self, request: Request) -> Reply:
+        # Expecting none of a request counts it only if it is cached. Asking will count it again.
+        before = replace(self._account.cached)
+        self._session.expect(self._spec, [request], reply_tokens=0, share=0)
+        if self._account.cached == before:
+            raise _NotSavedError
+        self._account.cached = before
+        return await (await self._session.open(self._spec)).ask(request)
+
+    async def close(self) -> None:
+        """The session closes the model behind it."""
 
 
 class Forecaster:
-    """Stands in for a pool in which every model approves, and adds each call to the session's forecast."""
+    """Follows the saved replies as far as they go. From there it supposes that every model approves.
+
+    The calls are in the session's forecast once the `with` block ends.
+    """
 
     window = 1
 
@@ -25,20 +64,48 @@ class Forecaster:
         self._pool = pool
         self._tasks = Tasks(pool.prompts)
         self._seed = seed
+        self._saved = PoolRewriter([_SavedReplies(session, s) for s in pool.specs], pool.quorum, self._tasks, seed)
+        self._unscreened: set[str] = set()
+        self._batches: defaultdict[tuple[str, int], list[Request]] = defaultdict(list)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for spec, reply_tokens in list(self._batches):
+            self._flush(spec, reply_tokens)
 
     async def screen(self, item: Item) -> Screening:
+        with suppress(_NotSavedError):
+            return await self._saved.screen(item)
+        self._unscreened.add(item.id)
         request = self._tasks.screen(item)
         for spec in voting_order(self._pool.specs, item)[: self._pool.quorum]:
-            self._session.expect(spec, [request], reply_tokens=_TOKENS_PER_VERDICT)
+            self._expect(spec, request, _TOKENS_PER_VERDICT)
         return Screening(True, "supposed")
 
     async def rewrite(self, item: Item, formats: Sequence[str]) -> Paraphrases:
-        for format in formats:
-            writer, reviewers = seating(self._pool.specs, item, format, self._seed)
-            plan = FORMATS[format].plan(item, self._seed)
-            written = len(plan) * (len(item.question.encode()) // _BYTES_PER_TOKEN + 10)
-            self._session.expect(writer, [self._tasks.rewrite(item, format, plan)], reply_tokens=written)
-            review = self._tasks.review(item, format, [replace(draft, question=item.question) for draft in plan])
-            for spec in reviewers[: majority(len(reviewers))]:
-                self._session.expect(spec, [review], reply_tokens=len(plan) * _TOKENS_PER_VERDICT)
+        for format in reversed(formats):
+            if item.id not in self._unscreened:
+                with suppress(_NotSavedError):
+                    await self._saved.rewrite(item, [format])
+                    continue
+            self._expect_format(item, format)
         return {}
+
+    def _expect_format(self, item: Item, format: str) -> None:
+        writer, reviewers = seating(self._pool.specs, item, format, self._seed)
+        plan = FORMATS[format].plan(item, self._seed)
+        written = len(plan) * int(round(estimate_tokens(item.question), -1))
+        self._expect(writer, self._tasks.rewrite(item, format, plan), written)
+        review = self._tasks.review(item, format, [replace(draft, question=item.question) for draft in plan])
+        for spec in reviewers[: majority(len(reviewers))]:
+            self._expect(spec, review, len(plan) * _TOKENS_PER_VERDICT)
+
+    def _expect(self, spec: str, request: Request, reply_tokens: int) -> None:
+        self._batches[spec, reply_tokens].append(request)
+        if len(self._batches[spec, reply_tokens]) == _BATCH:
+            self._flush(spec, reply_tokens)
+
+    def _flush(self, spec: str, reply_tokens: int) -> None:
+        self._session.expect(spec, self._batches.pop((spec, reply_tokens)), reply_tokens=reply_tokens)

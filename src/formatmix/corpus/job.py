@@ -63,7 +63,7 @@ class Job:
         }
         if self.pool:
             settings |= {
-                "pool": [session.name(spec) for spec in self.pool.specs],
+                "pool": [session.label(spec) for spec in self.pool.specs],
                 "identities": [dict(session.identity(spec)) for spec in self.pool.specs],
                 "quorum": self.pool.quorum,
                 "prompts": self.pool.prompts.version(judging=False),

@@ -60,7 +60,8 @@ def expect_screen(
     voters = Pool.of(pool, quorum, prompts)
     items = read_items(as_list(sources), layout).items
     if voters:
-        session.run(_screen_all(items, Forecaster(session, voters, seed=0)))
+        with Forecaster(session, voters, seed=0) as forecaster:
+            session.run(_screen_all(items, forecaster))
 
 
 async def _screen_all(items: Sequence[Item], rewriter: Rewriter) -> list[Screened]:

@@ -1,0 +1,30 @@
+import json
+
+import pytest
+
+from formatmix.corpus.checks import clean, faults
+from formatmix.formats import Draft
+from formatmix.records import Item
+
+ITEM = Item(id="1", question="What is the capital of France?", options=("Paris", "Lyon"), answer="A")
+
+
+@pytest.mark.parametrize(
+    ("format", "draft", "fault"),
+    [
+        ("open", Draft("Paris", "name France's capital"), "repeats"),
+        ("tf", Draft("false", "The capital of France is Paris.", claim="Lyon"), "its claim"),
+        ("tf", Draft("false", "Of the options given, Lyon is the capital.", claim="Lyon"), "mentions options"),
+        ("mcq", Draft("A", "Is Paris or Lyon the capital?", ITEM.options), "contains its answer"),
+        ("fib", Draft("Paris", "____ is the capital of ____."), "exactly one blank"),
+    ],
+)
+def test_a_fault_is_named(format, draft, fault):
+    [found] = faults(ITEM, format, draft, ["Name France's capital."])
+    assert fault in found
+
+
+def test_slips_of_notation_are_mended_without_a_call():
+    assert clean(ITEM, " It is ________ or ＿＿, not __init__. ") == "It is ____ or ____, not __init__."
+    formula = ITEM.model_copy(update={"question": r"What is $\frac{1}{2} \times \beta \neq \nu$?"})
+    assert clean(formula, json.loads(f'"{formula.question}\\nnow"')) == formula.question + "\nnow"
