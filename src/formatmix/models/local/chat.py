@@ -110,6 +110,16 @@ class Chat:
         shown = [id for id in ids if id not in self._unprinted and id not in self.stop_ids]
         return str(self.tokenizer.decode(shown, clean_up_tokenization_spaces=False))
 
+    def save(self, folder: Path) -> None:
+        """Write the tokenizer and the template as they are used here, with the choice of thinking as its default."""
+        defaults = "".join(
+            f"{{% set {name} = {name} | default({json.dumps(value)}) %}}" for name, value in self._switches.items()
+        )
+        self.tokenizer.save_pretrained(folder)
+        # The empty expression keeps Jinja from trimming a newline with which the template begins.
+        template = (defaults and defaults + "{{ '' }}") + self.tokenizer.chat_template
+        (folder / "chat_template.jinja").write_text(template, encoding="utf-8")
+
     def _ids(self, conversations: Sequence[Sequence[Message]], *, reply_next: bool) -> list[list[int]]:
         if not conversations:
             return []

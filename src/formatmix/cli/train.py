@@ -1,0 +1,81 @@
+"""`formatmix train`."""
+
+import os
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from formatmix.models.config import read_config, resolve
+from formatmix.models.session import Session
+from formatmix.store import read_manifest
+from formatmix.training.recipe import Recipe
+from formatmix.training.train import train
+
+_DEFAULT_RECIPE = Recipe()
+
+
+def command(
+    mix: Path,
+    /,
+    *,
+    model: str,
+    out: Path,
+    full: bool = False,
+    seed: int = 0,
+    recipe: Annotated[Recipe, Parameter(name="*", group="Training")] = _DEFAULT_RECIPE,
+    config: Path | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+) -> None:
+    """Fine-tune a model on a mix. An interrupted run resumes, and `eval --model` takes the result.
+
+    Parameters
+    ----------
+    mix
+        A folder that `mix` wrote.
+    model
+        A hub id, a folder, or the name of a local model in formatmix.toml.
+    out
+        The folder to write.
+    full
+        Train every weight, and not a LoRA adapter.
+    seed
+        Chooses the batches and the adapter's first values.
+    config
+        A TOML file that defines models. By default formatmix.toml, if the working folder has one.
+    device
+        Such as cpu or cuda. By default CUDA where there is any.
+    dtype
+        The number format of the matrix products: float32 or bfloat16. By default the one that the device is fast at.
+    """
+    options = resolve(model, read_config(config))
+    train(
+        mix,
+        Session(config).weights(model),
+        out,
+        full=full,
+        seed=seed,
+        recipe=recipe,
+        device=options.device or device,
+        dtype=options.dtype or dtype,
+        revision=options.revision,
+        thinking=options.thinking,
+    )
+    if os.environ.get("RANK", "0") == "0":
+        print(f"{out}: {_describe(read_manifest(out, 'model').summary)}")
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    losses = summary["losses"]
+    tenth = max(1, len(losses) // 10)
+    lines = [
+        f"{summary['rows']:,} rows in {summary['steps']:,} steps; "
+        f"the loss went from {fmean(losses[:tenth]):.3f} to {fmean(losses[-tenth:]):.3f}",
+        f"{'format':<8}{'tokens':>12}{'targets':>12}{'share of loss':>16}",
+    ]
+    for name, tokens in summary["tokens_by_format"].items():
+        targets = summary["target_tokens_by_format"][name]
+        lines.append(f"{name:<8}{tokens:>12,}{targets:>12,}{targets / summary['target_tokens']:>16.0%}")
+    return "\n".join(lines)

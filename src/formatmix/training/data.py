@@ -1,0 +1,101 @@
+"""A mix as tokens: its seeded batches, and their division among processes and micro-batches."""
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from formatmix.errors import InputError
+from formatmix.folders import Mix
+from formatmix.hashing import shuffled
+from formatmix.models.local.chat import Chat, Example
+from formatmix.progress import log
+from formatmix.records import Row
+
+_ROWS_AT_ONCE = 256
+
+
+class TrainingSet:
+    """The rows of a mix, tokenised and held at five bytes a token."""
+
+    def __init__(self, mix: Mix, chat: Chat, *, context: int | None, max_length: int | None) -> None:
+        """`context` is the most tokens that the model takes; rows beyond `max_length` are left out."""
+        self._rows: list[list[tuple[array[int], bytes]]] = []
+        self._tokens: Counter[str] = Counter()
+        self._targets: Counter[str] = Counter()
+        self._left_out: Counter[str] = Counter()
+        self.longest = 0
+        too_long: list[tuple[int, str]] = []
+        for row, examples in _tokenised(mix, chat):
+            if not examples:
+                raise InputError(f"{mix.path}: the row {row.variant_id} has no reply to train on")
+            length = max(len(example.ids) for example in examples)
+            if max_length and length > max_length:
+                self._left_out[row.format] += 1
+            elif context and length > context:
+                too_long.append((length, row.variant_id))
+            else:
+                self._add(row, examples)
+                self.longest = max(self.longest, length)
+        if too_long:
+            length, name = max(too_long)
+            raise InputError(
+                f"{mix.path}: {len(too_long):,} row(s) are too long for the model's {context:,} tokens; {name} has "
+                f"{length:,}. No row is ever cut: shorten them, or leave them out with --max-length {context}"
+            )
+        if not self._rows:
+            raise InputError(f"{mix.path} has no row within --max-length {max_length}")
+        if self._left_out:
+            log.warning("left out %s row(s) of more than %s tokens", f"{self._left_out.total():,}", max_length)
+
+    def _add(self, row: Row, examples: list[Example]) -> None:
+        self._rows.append([(array("i", example.ids), bytes(example.targets)) for example in examples])
+        self._tokens[row.format] += sum(len(example.ids) for example in examples)
+        self._targets[row.format] += count_targets(examples)
+
+    def batches(self, size: int, epochs: int, seed: int) -> list[list[int]]:
+        """The row numbers of every step. They depend on nothing but the arguments and the number of rows."""
+        orders = (shuffled(range(len(self._rows)), "batches", seed, epoch) for epoch in range(epochs))
+        return [order[start : start + size] for order in orders for start in range(0, len(order), size)]
+
+    def examples(self, rows: Sequence[int]) -> list[Example]:
+        return [Example(list(ids), list(map(bool, targets))) for row in rows for ids, targets in self._rows[row]]
+
+    def summary(self) -> dict[str, Any]:
+        """The counts of one epoch."""
+        return {
+            "rows": len(self._rows),
+            "rows_left_out": dict(self._left_out),
+            "tokens": self._tokens.total(),
+            "target_tokens": self._targets.total(),
+            "tokens_by_format": dict(self._tokens),
+            "target_tokens_by_format": dict(self._targets),
+        }
+
+
+def _tokenised(mix: Mix, chat: Chat) -> Iterator[tuple[Row, list[Example]]]:
+    rows = mix.rows()
+    while chunk := list(islice(rows, _ROWS_AT_ONCE)):
+        yield from zip(chunk, chat.examples([row.messages for row in chunk]), strict=True)
+
+
+def count_targets(examples: Sequence[Example]) -> int:
+    return sum(sum(example.targets) for example in examples)
+
+
+def divide(costs: Sequence[tuple[Example, int]], budget: int, processes: int) -> list[list[Example]]:
+    """Cut examples, in order, into runs of about equal cost within the budget, as many for each process.
+
+    A run may be empty, and an example beyond the budget stays whole.
+    """
+    total = sum(cost for _, cost in costs)
+    rounds = min(math.ceil(total / (budget * processes)), len(costs))
+    runs: list[list[Example]] = [[] for _ in range(rounds * processes)]
+    before = 0
+    for example, cost in costs:
+        middle = (2 * before + cost) * len(runs) // (2 * total)
+        runs[min(middle, len(runs) - 1)].append(example)
+        before += cost
+    return runs

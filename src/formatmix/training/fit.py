@@ -1,0 +1,132 @@
+"""Carry out a training job: load, step through the batches with checkpoints, and write the model."""
+
+import time
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import GenerationConfig
+
+from formatmix.errors import InputError
+from formatmix.hashing import digest
+from formatmix.models.local.chat import Chat
+from formatmix.models.local.loading import choose_dtype, load_model
+from formatmix.models.local.memory import keep_freed_memory
+from formatmix.models.local.tree import serves_exactly
+from formatmix.progress import log, progress
+from formatmix.training import output
+from formatmix.training.data import TrainingSet
+from formatmix.training.job import Job
+from formatmix.training.learner import Learner
+from formatmix.training.lora import add_adapters, save_adapter
+from formatmix.training.parallel import World, join
+from formatmix.training.recipe import rate_share
+
+# Checkpoints of a large model are slow to write, so they are spaced to take a twentieth of the time at most.
+_WORK_PER_CHECKPOINT = 20
+
+
+def fit(job: Job, device: str, dtype: str) -> None:
+    keep_freed_memory()
+    with join(torch.device(device)) as world, torch.enable_grad():
+        try:
+            _fit(job, world, dtype)
+        except torch.OutOfMemoryError:
+            raise InputError(
+                f"{world.device} ran out of memory: lower --micro-batch-tokens or pass --activation-checkpointing. "
+                "The run resumes with either"
+            ) from None
+
+
+def _fit(job: Job, world: World, dtype: str) -> None:
+    chat = Chat.load(job.base.source, job.base.commit, job.thinking)
+    data = TrainingSet(job.mix, chat, context=_context(job.base.config), max_length=job.recipe.max_length)
+    model = _load(job, world, choose_dtype(dtype, world.device))
+    if plain_reason := serves_exactly(model, data.longest):
+        log.info("%s is trained on padded rows, which is slower: %s", job.base.source, plain_reason)
+    learner = Learner(model, job.recipe, world, dtype=choose_dtype(dtype, world.device), shared=not plain_reason)
+    if world.leads:
+        output.claim(job.out, job.manifest)
+    _run_steps(job, data, learner, world, key=digest(job.manifest.inputs, job.deciding_settings, dtype))
+
+    weights = world.gather(_own_tensors(model) if job.full else learner.parameters)
+    summary = {
+        **data.summary(),
+        "steps": len(learner.losses),
+        "computed_tokens": learner.computed_tokens,
+        "path": "plain" if plain_reason else "tree",
+        "plain_reason": plain_reason,
+        "device": world.device.type,
+        "dtype": dtype,
+        "processes": world.size,
+        "losses": learner.losses,
+    }
+    if world.leads:
+        manifest = job.manifest.model_copy(update={"summary": summary})
+        output.publish(job.out, manifest, lambda folder: _write(job, model, chat, weights, folder))
+    world.wait_for_all()
+
+
+def _context(config: dict[str, Any]) -> int | None:
+    """How many tokens the model takes; None for one without positions."""
+    text = config.get("text_config") or config
+    names = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
+    return next((text[name] for name in names if text.get(name)), None)
+
+
+def _load(job: Job, world: World, dtype: torch.dtype) -> Any:
+    # Steps at a small rate are lost in 16 bits, so whatever is trained is held in float32.
+    model = load_model(
+        job.base.source,
+        revision=job.base.commit,
+        device="cpu" if world.size > 1 and job.recipe.parallel == "fsdp" else world.device,
+        dtype=torch.float32 if job.full else dtype,
+    )
+    if job.full:
+        model.requires_grad_(True)
+    else:
+        add_adapters(model, job.recipe.rank, job.seed)
+    return model
+
+
+def _run_steps(job: Job, data: TrainingSet, learner: Learner, world: World, key: str) -> None:
+    recipe, checkpoint = job.recipe, job.out / output.CHECKPOINT
+    batches = data.batches(recipe.batch_size, recipe.epochs, job.seed)
+    learner.resume(checkpoint, key)
+    first = len(learner.losses)
+    if len(set(world.each(first))) > 1:
+        raise InputError(f"the processes see different checkpoints: {job.out} must be on a file system that they share")
+    due = time.monotonic() + recipe.checkpoint_seconds
+    with progress("training", len(batches) - first) as advance:
+        for step in range(first, len(batches)):
+            try:
+                loss, computed = learner.find_gradients(data.examples(batches[step]))
+            except KeyboardInterrupt:
+                # Other processes may be in the middle of an exchange, so many fall back on the last checkpoint.
+                if world.size == 1 and step > first:
+                    learner.save(checkpoint, key)
+                raise
+            learner.step(loss, computed, recipe.peak_rate(job.full) * rate_share(step, len(batches)))
+            advance(1)
+            if world.each(time.monotonic() >= due)[0]:
+                started = time.monotonic()
+                learner.save(checkpoint, key)
+                spacing = _WORK_PER_CHECKPOINT * (time.monotonic() - started)
+                due = time.monotonic() + max(recipe.checkpoint_seconds, spacing)
+
+
+def _own_tensors(model: Any) -> dict[str, torch.Tensor]:
+    """The model's state, with a tied weight under its first name only."""
+    names = {name for name, _ in chain(model.named_parameters(), model.named_buffers())}
+    return {name: tensor for name, tensor in model.state_dict().items() if name in names}
+
+
+def _write(job: Job, model: Any, chat: Chat, weights: dict[str, torch.Tensor], folder: Path) -> None:
+    chat.save(folder)
+    if not job.full:
+        save_adapter(model, weights, folder, job.base.source, job.base.commit)
+        return
+    # Written anew, because transformers refuses to save the inconsistent sampling settings that many models ship.
+    model.generation_config = GenerationConfig(eos_token_id=[chat.end_id, *sorted(chat.stop_ids - {chat.end_id})])
+    model.save_pretrained(folder, state_dict=weights)

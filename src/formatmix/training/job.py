@@ -1,0 +1,75 @@
+"""One training run, checked as far as it can be without torch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from formatmix.errors import InputError
+from formatmix.folders import Mix
+from formatmix.hashing import file_digest
+from formatmix.models.local.hardware import device_name, dtype_name
+from formatmix.models.local.weights import Weights
+from formatmix.store import Manifest, check_out
+from formatmix.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Job:
+    mix: Mix
+    base: Weights
+    out: Path
+    full: bool
+    seed: int
+    recipe: Recipe
+    device: str | None
+    dtype: str | None
+    thinking: bool | None
+
+    def __post_init__(self) -> None:
+        if self.base.commit is None and Path(self.base.source).resolve() == self.out.resolve():
+            raise InputError(f"{self.out} is the model to be trained: choose another --out")
+        if self.base.base and not self.full:
+            raise InputError(
+                f"{self.base.source} is an adapter, and adapters do not stack: train {self.base.base.source}, "
+                "or pass --full to train the two merged"
+            )
+        if self.full and self.base.config.get("quantization_config"):
+            raise InputError(f"{self.base.source} is quantised, and --full needs unquantised weights")
+        if self.dtype is not None and dtype_name(self.dtype, "cpu") == "float16":
+            raise InputError("gradients vanish in float16: train in bfloat16 or float32")
+        if next(self.mix.rows(), None) is None:
+            raise InputError(f"{self.mix.path} has no rows")
+
+    @property
+    def deciding_settings(self) -> dict[str, Any]:
+        """The dtype is the one asked for, so that a finished result holds on a machine with another default."""
+        return {
+            "model": self.base.source,
+            "revision": self.base.commit,
+            "thinking": self.thinking,
+            "seed": self.seed,
+            **self.recipe.settings(self.full),
+            "dtype": self.dtype and dtype_name(self.dtype, "cpu"),
+        }
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        mix = {"settings": self.mix.manifest.settings, "summary": self.mix.manifest.summary}
+        inputs = {"mix": self.mix.fingerprint, "model": self.base.fingerprint()}
+        return Manifest(kind="model", settings={**self.deciding_settings, "mix": mix}, inputs=inputs)
+
+    def hardware(self) -> tuple[str, str]:
+        """The device and the dtype of this machine."""
+        device = device_name(self.device)
+        return device, dtype_name(self.dtype, device)
+
+    def is_done(self) -> bool:
+        """Whether the folder holds this result, undamaged."""
+        found = check_out(self.out, "model")
+        if found is None or not found.complete or found.inputs != self.manifest.inputs:
+            return False
+        if any(found.settings.get(name) != value for name, value in self.deciding_settings.items()):
+            return False
+        files = {self.out / name: recorded for name, recorded in found.files.items()}
+        return all(path.is_file() and file_digest(path) == recorded for path, recorded in files.items())

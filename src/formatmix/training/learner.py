@@ -1,0 +1,110 @@
+"""A model with its optimiser: one step at a time, and checkpoints of all that the next step depends on."""
+
+import math
+import pickle
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from formatmix.errors import InputError
+from formatmix.models.local.chat import Example
+from formatmix.progress import log
+from formatmix.store import atomic
+from formatmix.training.data import count_targets, divide
+from formatmix.training.loss import Loss, recompute_activations
+from formatmix.training.parallel import World, share_of, whole, without_sync
+from formatmix.training.recipe import Recipe
+
+_MAX_GRADIENT_NORM = 1.0
+# A process with no example of its own computes this at no weight, because the others wait for its gradients.
+_FILLER = Example([0, 0], [False, True])
+
+
+class Learner:
+    def __init__(self, model: Any, recipe: Recipe, world: World, *, dtype: torch.dtype, shared: bool) -> None:
+        """Train the parameters that require gradients. `dtype` is that of the matrix products."""
+        self.losses: list[float] = []
+        """The mean loss of each finished step."""
+        self.computed_tokens = 0
+        self._world = world
+        self._budget = recipe.micro_batch_tokens or (1024 if world.device.type == "cpu" else 4096)
+        self._autocast = None if dtype == model.dtype else dtype
+        # Dropout stays off: a shared token stands for many, and a resumed run needs no random state.
+        model.eval()
+        if recipe.activation_checkpointing:
+            recompute_activations(model)
+        self._loss = Loss(model, world.device, dtype, shared=shared)
+        self._model = world.spread(model, recipe.parallel)
+        self.parameters = {name: value for name, value in model.named_parameters() if value.requires_grad}
+        self._optimiser = torch.optim.AdamW(self.parameters.values(), weight_decay=0, fused=True)
+
+    def find_gradients(self, batch: Sequence[Example]) -> tuple[float, int]:
+        """Set the gradients of the mean loss over the batch's target tokens, however the batch is divided.
+
+        Returns that loss and the number of tokens computed. No weight changes, so it may be interrupted.
+        """
+        world, targets = self._world, count_targets(batch)
+        own = divide(self._loss.costs(batch), self._budget, world.size)[world.rank :: world.size]
+        total, computed = 0.0, 0
+        self._optimiser.zero_grad()
+        for number, examples in enumerate(own, 1):
+            if not examples and world.size == 1:
+                continue
+            with nullcontext() if number == len(own) else without_sync(self._model):
+                with torch.autocast(world.device.type, self._autocast, enabled=self._autocast is not None):
+                    loss, tokens = self._loss.total(self._model, examples or [_FILLER])
+                loss = loss * bool(examples)
+                (loss * world.size / targets).backward()  # type: ignore[no-untyped-call]
+            total, computed = total + loss.item(), computed + tokens
+        return sum(world.each(total)) / targets, round(sum(world.each(computed)))
+
+    def step(self, loss: float, computed: int, rate: float) -> None:
+        """Move the weights along the gradients that were just found."""
+        norm = whole(torch.nn.utils.clip_grad_norm_(self.parameters.values(), _MAX_GRADIENT_NORM)).item()
+        if not math.isfinite(loss + norm):
+            raise InputError(
+                f"the loss or its gradient is not finite at step {len(self.losses) + 1}: "
+                + ("lower --learning-rate" if self.losses else "the model's weights may be damaged")
+            )
+        self._optimiser.param_groups[0]["lr"] = rate
+        self._optimiser.step()
+        self.losses.append(loss)
+        self.computed_tokens += computed
+
+    def save(self, path: Path, key: str) -> None:
+        """Write a checkpoint that any number of processes can resume. `key` stands for the run's settings."""
+        tensors: dict[str, Tensor] = {}
+        for name, parameter in self.parameters.items():
+            tensors[f"weight/{name}"] = parameter
+            tensors |= {f"{part}/{name}": value for part, value in self._optimiser.state[parameter].items()}
+        tensors = self._world.gather(tensors)
+        if self._world.leads:
+            with atomic(path) as file:
+                torch.save({"key": key, "losses": self.losses, "computed": self.computed_tokens, **tensors}, file)
+
+    def resume(self, path: Path, key: str) -> None:
+        """Go on from the checkpoint, if there is one with this key."""
+        try:
+            saved = torch.load(path, mmap=True, weights_only=True)
+        except FileNotFoundError:
+            return
+        except (RuntimeError, pickle.UnpicklingError):
+            log.warning("%s is damaged; starting again", path)
+            return
+        if saved["key"] != key:
+            log.info("%s belongs to other inputs or settings; starting again", path)
+            return
+        for name, parameter in self.parameters.items():
+            with torch.no_grad():
+                parameter.copy_(share_of(saved[f"weight/{name}"], parameter))
+            if f"step/{name}" in saved:
+                self._optimiser.state[parameter] = {
+                    "step": saved[f"step/{name}"].to(parameter.device, copy=True),
+                    **{part: share_of(saved[f"{part}/{name}"], parameter) for part in ("exp_avg", "exp_avg_sq")},
+                }
+        self.losses, self.computed_tokens = saved["losses"], saved["computed"]
+        log.info("resuming after step %s", f"{len(self.losses):,}")

@@ -1,0 +1,90 @@
+"""The loss of a few examples, computed by the model's own code: over a tree where that is exact, else padded."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.checkpoint import checkpoint
+from transformers import AttentionInterface
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from formatmix.errors import InputError
+from formatmix.models.local.chat import Example
+from formatmix.training import tree
+
+_ATTENTION = "formatmix_training_tree"
+
+
+def decoder_layers(model: Any) -> list[Any]:
+    return [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
+
+
+def recompute_activations(model: Any) -> None:
+    """Keep only each layer's input. The switch in transformers works in training mode alone, which has dropout."""
+    if not (layers := decoder_layers(model)):
+        raise InputError(f"{model.name_or_path} does not support --activation-checkpointing")
+    for layer in layers:
+        layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)
+
+
+class Loss:
+    """Cross-entropy at target tokens. Only their hidden states are projected to the vocabulary.
+
+    It hooks into the model, and each result must be back-propagated before the next is asked for.
+    """
+
+    def __init__(self, model: Any, device: torch.device, dtype: torch.dtype, *, shared: bool) -> None:
+        """`shared` computes shared beginnings once, for a model that allows it."""
+        self._shared = shared
+        self._device = device
+        self._dtype = dtype
+        self._sources = torch.empty(0)
+        self._shape: Sequence[int] = ()
+        model.get_output_embeddings().register_forward_pre_hook(self._select)
+        if shared:
+            AttentionInterface.register(_ATTENTION, tree.attend)
+            model.set_attn_implementation(_ATTENTION)
+            # Nothing attends to what the last feed-forward block puts out, so it too is needed only at targets.
+            last = getattr(decoder_layers(model)[-1], "mlp", None)
+            if last is not None and hasattr(last, "down_proj"):
+                last.register_forward_pre_hook(self._select)
+                last.register_forward_hook(self._spread)
+
+    def costs(self, examples: Sequence[Example]) -> list[tuple[Example, int]]:
+        """The examples with those side by side that are best computed together, and the tokens that each adds."""
+        if self._shared:
+            return [(example, len(example.ids) - 1 - shared) for example, shared in tree.walk(examples)]
+        ordered = sorted(examples, key=lambda example: len(example.ids))
+        return [(example, len(ordered[-1].ids) - 1) for example in ordered]
+
+    def total(self, model: nn.Module, examples: Sequence[Example]) -> tuple[Tensor, int]:
+        """The sum over target tokens, and how many tokens were computed. `model` may be in a parallel wrapper."""
+        inputs, sources, labels = self._as_tree(examples) if self._shared else self._as_rows(examples)
+        self._sources, places = sources.unique(return_inverse=True)
+        self._shape = inputs["input_ids"].shape
+        logits = model(**inputs, use_cache=False).logits.squeeze(0)
+        log_probabilities = logits.log_softmax(-1, dtype=torch.float32).flatten()
+        return -log_probabilities.index_select(0, places * logits.shape[-1] + labels).sum(), inputs["input_ids"].numel()
+
+    def _as_tree(self, examples: Sequence[Example]) -> tuple[dict[str, Any], Tensor, Tensor]:
+        grown = tree.grow(examples, self._device, self._dtype)
+        inputs = {"input_ids": grown.ids[None], "position_ids": grown.positions[None], "blocks": grown.blocks}
+        return inputs, grown.sources, grown.labels
+
+    def _as_rows(self, examples: Sequence[Example]) -> tuple[dict[str, Any], Tensor, Tensor]:
+        def pad(rows: Sequence[Sequence[int]]) -> Tensor:
+            return pad_sequence([torch.tensor(row) for row in rows], batch_first=True).to(self._device)
+
+        ids = pad([example.ids for example in examples])
+        real = pad([[1] * (len(example.ids) - 1) for example in examples])
+        sources = pad([example.targets[1:] for example in examples]).flatten().nonzero()[:, 0]
+        return {"input_ids": ids[:, :-1].contiguous(), "attention_mask": real}, sources, ids[:, 1:].flatten()[sources]
+
+    def _select(self, module: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
+        return (inputs[0].flatten(0, 1).index_select(0, self._sources)[None],)
+
+    def _spread(self, module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        return output.new_zeros(*self._shape, output.shape[-1]).index_copy(1, self._sources, output)

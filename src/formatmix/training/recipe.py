@@ -1,0 +1,65 @@
+"""The settings of a training run. One class serves the Python API, the flags and a study's file."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from formatmix.errors import InputError
+
+_LORA_RATE = 5e-4
+_FULL_RATE = 2e-5
+_WARM_UP = 0.05
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train."""
+
+    learning_rate: float | None = None
+    """The peak learning rate. By default 5e-4 for LoRA and 2e-5 with --full."""
+    epochs: int = 1
+    """Passes over the mix."""
+    batch_size: int = 16
+    """Rows in one optimiser step, over all processes."""
+    rank: int = 16
+    """The rank of the LoRA adapter."""
+    max_length: int | None = None
+    """Leave out, and count, rows of more tokens than this. Without it a row too long for the model is an error."""
+    micro_batch_tokens: int | None = None
+    """About how many tokens to compute at once; gradients accumulate. By default 1,024 on a CPU and 4,096 on a GPU."""
+    activation_checkpointing: bool = False
+    """Compute each layer again in the backward pass, which saves memory and costs time."""
+    parallel: Literal["ddp", "fsdp"] = "ddp"
+    """Under torchrun: a copy of the model in each process (ddp), or a share of it (fsdp)."""
+    checkpoint_seconds: float = 60
+    """The least time between checkpoints."""
+
+    def __post_init__(self) -> None:
+        for name in ("learning_rate", "epochs", "batch_size", "rank", "max_length", "micro_batch_tokens"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"--{name.replace('_', '-')} must be above 0, and is {value}")
+        if not self.checkpoint_seconds >= 0:
+            raise InputError(f"--checkpoint-seconds must be 0 or more, and is {self.checkpoint_seconds}")
+        if self.parallel not in ("ddp", "fsdp"):
+            raise InputError(f"--parallel must be ddp or fsdp, and is {self.parallel}")
+
+    def peak_rate(self, full: bool) -> float:
+        return self.learning_rate or (_FULL_RATE if full else _LORA_RATE)
+
+    def settings(self, full: bool) -> dict[str, Any]:
+        """What decides the weights. The other fields change only time, memory and rounding."""
+        return {
+            "full": full,
+            "learning_rate": self.peak_rate(full),
+            "epochs": self.epochs,
+            "batch_size": self.batch_size,
+            "rank": None if full else self.rank,
+            "max_length": self.max_length,
+        }
+
+
+def rate_share(step: int, steps: int) -> float:
+    """The share of the peak rate at a step counted from 0: a linear rise, then a linear fall. No step has 0."""
+    warm_up = math.ceil(_WARM_UP * steps)
+    return min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
