@@ -1,0 +1,45 @@
+"""Which device and number format to use. Where there is no GPU this is decided without importing torch."""
+
+import sys
+from pathlib import Path
+
+from formatmix.errors import InputError
+
+_DTYPES = ("float32", "bfloat16", "float16")
+_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
+_BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
+
+
+def device_name(device: str | None, *, here: bool = True) -> str:
+    """`cpu`, `cuda` or `cuda:N`; by default CUDA where there is any. With `here`, this machine must have it."""
+    if device is None:
+        return "cuda" if _gpus() else "cpu"
+    name = device.lower()
+    kind, colon, index = name.partition(":")
+    if name != "cpu" and (kind != "cuda" or (colon and not index.isdecimal())):
+        raise InputError(f"unknown device {device!r}: choose cpu, cuda or cuda:N")
+    if here and kind == "cuda" and int(index or 0) >= _gpus():
+        raise InputError(f"the device is {name}, but torch finds {_gpus()} CUDA devices here: try --device cpu")
+    return name
+
+
+def dtype_name(dtype: str | None, device: str) -> str:
+    """By default bfloat16 on a GPU and on a CPU with instructions for it, and float32 on other CPUs."""
+    if dtype is None:
+        return "bfloat16" if device != "cpu" or _BFLOAT16_FLAGS & _cpu_flags() else "float32"
+    if dtype.lower() not in _DTYPES:
+        raise InputError(f"unknown dtype {dtype!r}: choose {', '.join(_DTYPES)}")
+    return dtype.lower()
+
+
+def _gpus() -> int:
+    if sys.platform == "linux" and not any(Path(driver).exists() for driver in _GPU_DRIVERS):
+        return 0
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def _cpu_flags() -> set[str]:
+    info = Path("/proc/cpuinfo")
+    return set(info.read_text().split()) if info.exists() else set()

@@ -1,0 +1,47 @@
+"""Size batches to the memory that is free once the model is loaded."""
+
+import ctypes
+import platform
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import torch
+
+from formatmix.models.local.attention import Shape
+
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_MEBIBYTE = 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    slots: int
+    """Tokens whose keys and values are held at once."""
+    tokens: int
+    """Tokens computed in one step."""
+    rows: int
+    """Replies written at once; no more than `tokens`."""
+
+    @classmethod
+    def fit(cls, model: Any) -> "Limits":
+        config = model.config.get_text_config(decoder=True)
+        # A recurrent model has no keys, and the activations of a token stand in for them.
+        has_keys = getattr(config, "num_attention_heads", None)
+        token_bytes = Shape.of(config).token_bytes(model.dtype) if has_keys else config.hidden_size * 256
+        if model.device.type == "cuda":
+            free, _ = torch.cuda.mem_get_info(model.device)
+            return cls(slots=min(2**18, int(free * 0.6) // token_bytes), tokens=4096, rows=1024)
+        # A CPU reaches its full matrix rate at a few hundred rows, so more memory than this would buy nothing.
+        useful = max(model.get_memory_footprint(), 256 * _MEBIBYTE)
+        memory = min(useful, psutil.virtual_memory().available // 3)
+        return cls(slots=min(2**14, memory // token_bytes), tokens=640, rows=384)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing every freed activation back to the kernel, to be faulted in again by the next layer."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * _MEBIBYTE)
+        mallopt(_M_TRIM_THRESHOLD, 128 * _MEBIBYTE)
+        mallopt(_M_TOP_PAD, 64 * _MEBIBYTE)

@@ -1,0 +1,111 @@
+"""Requests in, replies out, in one process: by the engine where that is exact, and else by the plain path."""
+
+from typing import Any
+
+import torch
+
+from formatmix.errors import InputError
+from formatmix.models.local import plain
+from formatmix.models.local.backend import Arrivals, Results, Setup, StoppedError
+from formatmix.models.local.chat import Chat
+from formatmix.models.local.engine import Engine
+from formatmix.models.local.loading import choose_device, choose_dtype, load_model
+from formatmix.models.local.memory import Limits, keep_freed_memory
+from formatmix.models.local.sampling import Completion
+from formatmix.models.local.tree import obstacle, serves_exactly, sliding_window
+from formatmix.models.protocol import Reply, Request, RequestError
+from formatmix.progress import log
+
+
+class Runner:
+    def __init__(self, setup: Setup, limits: Limits | None = None) -> None:
+        keep_freed_memory()
+        device = choose_device(setup.device)
+        self._name = setup.name
+        self._chat = Chat.load(setup.weights, setup.revision, setup.thinking)
+        self._model = load_model(
+            setup.weights, revision=setup.revision, device=device, dtype=choose_dtype(setup.dtype, device)
+        )
+        self._context = _context(self._model.config.get_text_config(decoder=True))
+        self._limits = limits or Limits.fit(self._model)
+        self._engine = None if obstacle(self._model.config.to_dict()) else Engine(self._model, self._limits)
+        self._longest_exact = min(self._limits.slots, sliding_window(self._model) or self._limits.slots)
+        self._said_plain = False
+        self._stopped = False
+        for layers in self._model.modules():
+            if isinstance(layers, torch.nn.ModuleList):
+                for layer in layers:
+                    layer.register_forward_pre_hook(self._check_stopped)
+
+    def answer(self, arrivals: Arrivals) -> Results:
+        for_plain: list[Completion] = []
+        while True:
+            arrived = arrivals()
+            prompts = self._chat.prompt_ids([request.prompt for _, request in arrived])
+            for (key, request), prompt in zip(arrived, prompts, strict=True):
+                try:
+                    completion = self._begin(key, request, prompt)
+                except RequestError as error:
+                    yield key, error
+                    continue
+                if self._engine and completion.length <= self._longest_exact:
+                    self._engine.add(completion)
+                else:
+                    self._say_plain(completion)
+                    for_plain.append(completion)
+            if not for_plain and not (self._engine and self._engine.busy):
+                return
+            for completion in self._work(for_plain):
+                yield completion.key, self._reply(completion)
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def _begin(self, key: int, request: Request, prompt: list[int]) -> Completion:
+        limit = request.max_tokens
+        if self._context:
+            if len(prompt) >= self._context:
+                raise RequestError(
+                    f"the prompt is too long: it has {len(prompt):,} tokens, "
+                    f"and {self._name} takes {self._context:,} with the reply"
+                )
+            limit = min(limit, self._context - len(prompt))
+        if limit < 1:
+            raise InputError(f"a reply needs at least one token, and max_tokens is {limit}")
+        return Completion(key, request, prompt, limit, self._chat.stop_ids)
+
+    @torch.inference_mode()
+    def _work(self, for_plain: list[Completion]) -> list[Completion]:
+        try:
+            if self._engine and self._engine.busy:
+                return self._engine.step()
+            batch = plain.take_batch(for_plain, self._limits.slots // 2)
+            plain.generate(self._model, batch)
+            return batch
+        except torch.OutOfMemoryError:
+            raise InputError(f"{self._name} ran out of memory on {self._model.device}") from None
+
+    def _reply(self, completion: Completion) -> Reply:
+        return Reply(
+            text="<think>" * self._chat.opens_thinking + self._chat.decode(completion.reply),
+            finish_reason="stop" if completion.stopped else "length",
+            prompt_tokens=len(completion.prompt),
+            completion_tokens=len(completion.reply),
+        )
+
+    def _say_plain(self, completion: Completion) -> None:
+        if not self._said_plain:
+            self._said_plain = True
+            scope = f" for prompts that pass {self._longest_exact:,} tokens with their reply" if self._engine else ""
+            reason = serves_exactly(self._model, completion.length) or "the engine holds no more"
+            log.info("%s takes the plain generate path%s, which is slower: %s", self._name, scope, reason)
+
+    def _check_stopped(self, _layer: object, _inputs: object) -> None:
+        if self._stopped:
+            raise StoppedError
+
+
+def _context(config: Any) -> int | None:
+    """How many tokens the model takes; None for one without positions."""
+    lengths = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len", "seq_length"))
+    return next((length for length in lengths if length), None)

@@ -1,0 +1,122 @@
+"""Find a model in a folder or on the hub, and name its content. Loads neither torch nor the weights."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from formatmix.errors import InputError, require_extra
+from formatmix.hashing import digest, file_digest
+from formatmix.store import MANIFEST, peek_manifest
+
+_CONFIG = "config.json"
+_ADAPTER = "adapter_config.json"
+_TENSORS = {".safetensors", ".bin"}
+_CONTENT = _TENSORS | {".json", ".jinja", ".model", ".txt", ".tiktoken"}
+_SPECS = "a model is a hub id, a folder, NAME@URL or a name in formatmix.toml"
+
+
+@dataclass(frozen=True, slots=True)
+class Weights:
+    """One version of a model or an adapter."""
+
+    source: str
+    """A folder or a hub id."""
+    commit: str | None
+    """None for a folder."""
+    config: dict[str, Any]
+    """The model's config.json; for an adapter, that of its base."""
+    base: "Weights | None" = None
+    """What an adapter is added to."""
+
+    def fingerprint(self) -> str:
+        """The hub commit, or a hash of the folder's files. Both cover the tokenizer and the chat template."""
+        own = self.commit or digest({path.name: _hash(path) for path in _content(Path(self.source))})
+        return f"{own}+{self.base.fingerprint()}" if self.base else own
+
+
+def locate(source: str, revision: str | None = None) -> Weights:
+    """Raise InputError unless `source` is a model. A hub model that is in the hub's cache needs no network."""
+    require_extra("local", f"the local model {source}", "torch", "transformers", "peft", "psutil")
+    folder = Path(source).expanduser()
+    if folder.exists():
+        described, source, commit = _in_folder(folder), str(folder.absolute()), None
+    else:
+        described = _on_hub(source, revision)
+        commit = described.parent.name
+    try:
+        config = dict(json.loads(described.read_bytes()))
+    except (ValueError, TypeError):
+        raise InputError(f"{source} is not a model: its {described.name} is not a JSON object") from None
+    if described.name == _CONFIG:
+        if "model_type" not in config:
+            raise InputError(f"{source} is not a transformers model: its {_CONFIG} has no model_type")
+        return Weights(source, commit, config)
+    named = config.get("base_model_name_or_path")
+    if not named or Path(named).resolve() == folder.resolve():
+        raise InputError(f"the adapter {source} names no base model in its {_ADAPTER}")
+    try:
+        base = locate(named, config.get("revision"))
+    except InputError as error:
+        raise InputError(f"the adapter {source} needs its base model: {error}") from None
+    return Weights(source, commit, base.config, base)
+
+
+def _in_folder(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file: give the folder that holds the model")
+    if manifest := peek_manifest(folder):
+        if manifest.kind != "model":
+            raise InputError(f"{folder} is a {manifest.kind} folder, and a model is needed")
+        if not manifest.complete:
+            raise InputError(f"{folder} is unfinished: repeat the `train` command that writes it")
+    described = next((folder / name for name in (_ADAPTER, _CONFIG) if (folder / name).is_file()), None)
+    if described is None:
+        raise InputError(f"{folder} is not a model: it has neither {_CONFIG} nor {_ADAPTER}")
+    if not any(path.suffix in _TENSORS for path in _content(folder)):
+        raise InputError(f"{folder} is not a model: it has no weights (*.safetensors)")
+    return described
+
+
+def _on_hub(repo: str, revision: str | None) -> Path:
+    """The file that describes the model, in a folder of the hub's cache that is named after the commit."""
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache, utils
+
+    try:
+        utils.validate_repo_id(repo)
+    except errors.HFValidationError:
+        raise InputError(f"unknown model {repo}: there is no such folder; {_SPECS}") from None
+    for name in (_ADAPTER, _CONFIG):
+        if isinstance(cached := try_to_load_from_cache(repo, name, revision=revision), str):
+            return Path(cached)
+    for name in (_ADAPTER, _CONFIG):
+        try:
+            return Path(hf_hub_download(repo, name, revision=revision))
+        except errors.RemoteEntryNotFoundError:
+            continue
+        except errors.GatedRepoError:
+            raise InputError(f"{repo} is gated: accept its terms on the hub, then run `hf auth login`") from None
+        except errors.RevisionNotFoundError:
+            raise InputError(f"{repo} has no revision {revision}") from None
+        except errors.LocalEntryNotFoundError:
+            raise InputError(
+                f"unknown model {repo}: it is no folder and not downloaded, and the hub does not answer; {_SPECS}"
+            ) from None
+        except OSError:
+            break
+    raise InputError(f"unknown model {repo}: it is no folder, and the hub offers no such model; {_SPECS}")
+
+
+def _content(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if path.suffix in _CONTENT and path.name != MANIFEST and path.is_file()]
+
+
+def _hash(path: Path) -> str:
+    status = path.stat()
+    return _hash_once(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@cache
+def _hash_once(path: Path, *_version: int) -> str:
+    return file_digest(path)
