@@ -29,20 +29,20 @@ class Options(BaseModel):
 
     model: str = Field(min_length=1)
     """The name that the server knows or, without a URL, a hub id or folder."""
-    url: str | None = Field(None, repr=False)
-    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    url: str | None = Field(default=None, repr=False)
+    api_key_env: str | None = None
     revision: str | None = None
-    temperature: float | None = Field(None, ge=0)
-    top_p: float | None = Field(None, gt=0, le=1)
-    max_tokens: int | None = Field(None, gt=0)
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    max_tokens: int | None = Field(default=None, gt=0)
     thinking: bool | None = None
     extra: dict[str, JsonValue] = {}
-    requests_per_minute: float | None = Field(None, gt=0)
-    tokens_per_minute: float | None = Field(None, gt=0)
-    max_concurrency: int = Field(256, gt=0)
-    timeout: float | None = Field(None, gt=0)
-    input_price: float | None = Field(None, ge=0)
-    output_price: float | None = Field(None, ge=0)
+    requests_per_minute: float | None = Field(default=None, gt=0)
+    tokens_per_minute: float | None = Field(default=None, gt=0)
+    max_concurrency: int = Field(default=256, gt=0)
+    timeout: float | None = Field(default=None, gt=0)
+    input_price: float | None = Field(default=None, ge=0)
+    output_price: float | None = Field(default=None, ge=0)
     device: str | None = None
     dtype: str | None = None
 
@@ -50,6 +50,10 @@ class Options(BaseModel):
     def _keys_agree(self) -> Self:
         if misplaced := self.model_fields_set & (_ONLY_SERVED if self.url is None else _ONLY_LOCAL):
             raise ValueError(f"{min(misplaced)} is for a model {'with' if self.url is None else 'without'} a url")
+        if self.api_key_env is not None and not self.api_key_env.isidentifier():
+            raise ValueError("api_key_env is the name of a variable, such as OPENAI_API_KEY, and not the key")
+        if self.url is not None:
+            Address(self.url)
         if reserved := self.extra.keys() & _NOT_EXTRA:
             raise ValueError(f"extra cannot set {min(reserved)}, which formatmix sends itself")
         if (self.input_price is None) != (self.output_price is None):
@@ -91,12 +95,14 @@ def read_config(path: StrPath | None) -> dict[str, Options]:
     if path is None and not file.exists():
         return {}
     try:
-        tables = tomllib.loads(file.read_text("utf-8-sig")).get("models", {})
+        document = tomllib.loads(file.read_text("utf-8-sig"))
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{file} is not TOML in UTF-8: {error}") from None
-    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+    tables = document.get("models", {})
+    misspelt = isinstance(document.get("model"), dict)
+    if misspelt or not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise InputError(f"{file}: each model needs a table of its own, headed [models.NAME]")
     return {name: _read_options(file, name, table) for name, table in tables.items()}
 
@@ -110,6 +116,8 @@ def _read_options(file: Path, name: str, table: dict[str, Any]) -> Options:
         options = Options.model_validate({"model": name, **table})
     except ValidationError as error:
         raise InputError(f"{place}: {describe(error).replace('Value error, ', '')}") from None
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
     beside = file.parent / Path(options.model).expanduser()
     if options.url is None and beside.is_dir():
         return options.model_copy(update={"model": str(beside)})

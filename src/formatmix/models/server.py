@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from formatmix.errors import InputError
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 # A server that cannot be reached says nothing about a request, so only the outage's length ends those attempts.
 _ATTEMPTS = {Trouble.BUSY: 12, Trouble.UNREACHABLE: math.inf, Trouble.TIMEOUT: 3, Trouble.REFUSED: 1}
 _OTHER_ATTEMPTS = 6
-_SECONDS_TO_FIND_THE_SERVER = 1.5
+_COOLS_THE_ENDPOINT = (Trouble.BUSY, Trouble.UNREACHABLE)
+_NOTABLE_FAILURES = 20
+SECONDS_TO_FIND_THE_SERVER = 1.5
 _SECONDS_LEFT_ALONE = 60
 _LONGEST_MESSAGE = 400
 
@@ -40,6 +42,18 @@ def served_identity(options: Options, address: Address) -> dict[str, Any]:
         "extra": options.extra or None,
     }
     return {name: value for name, value in identity.items() if value is not None}
+
+
+@dataclass(slots=True)
+class _Job:
+    """One request through all its attempts."""
+
+    request: Request
+    fields: dict[str, Any] = field(default_factory=dict)
+    dropped: set[str] = field(default_factory=set)
+    failures: int = 0
+    troubles: Counter[Trouble] = field(default_factory=Counter)
+    """The failures that count against its attempts."""
 
 
 class ServedModel:
@@ -59,32 +73,33 @@ class ServedModel:
         self._stopped: tuple[float, InputError | RequestError] | None = None
 
     async def ask(self, request: Request) -> Reply:
-        troubles: Counter[Trouble] = Counter()
+        job = _Job(request)
         while True:
-            fields = request_fields(request, self._options, self._refused)
             try:
-                return await self._attempt(request, fields, troubles[Trouble.TIMEOUT])
+                return await self._attempt(job)
             except Fault as error:
                 fault = error
-            if self._adapt(fault, fields):
+            if self._adapt(job, fault):
                 continue
-            troubles[fault.trouble] += 1
-            if troubles[fault.trouble] >= _ATTEMPTS.get(fault.trouble, _OTHER_ATTEMPTS) or self._health.is_out:
-                self._check_stopped()
+            job.failures += 1
+            if fault.trouble is Trouble.REFUSED or not self._fails_everything:
+                job.troubles[fault.trouble] += 1
+            self._check_stopped()
+            if job.troubles[fault.trouble] >= _ATTEMPTS.get(fault.trouble, _OTHER_ATTEMPTS) or self._health.is_out:
                 raise RequestError(self._explain(fault))
-            if fault.trouble not in (Trouble.BUSY, Trouble.UNREACHABLE) and not self._is_stopped:
-                await asyncio.sleep(max(pause(troubles.total()), fault.retry_after or 0))
+            if fault.trouble not in _COOLS_THE_ENDPOINT:
+                await asyncio.sleep(max(pause(job.failures), fault.retry_after or 0))
 
     async def close(self) -> None:
         if self._transport:
             await self._transport.close()
             self._transport = None
 
-    async def _attempt(self, request: Request, fields: dict[str, Any], timeouts: int) -> Reply:
+    async def _attempt(self, job: _Job) -> Reply:
         async with self._places:
-            await self._take_turn(request)
+            await self._take_turn(job.request)
             try:
-                return await self._send(request, fields, timeouts)
+                return await self._send(job)
             finally:
                 self._endpoint.leave(self)
 
@@ -104,14 +119,16 @@ class ServedModel:
             self._requests.use(1)
             self._tokens.use(estimate_tokens(request.prompt))
 
-    async def _send(self, request: Request, fields: dict[str, Any], timeouts: int) -> Reply:
+    async def _send(self, job: _Job) -> Reply:
         if self._transport is None:
             from formatmix.models.transport import Transport
 
             self._transport = Transport(self._address.target, self._headers)
-        body = {"model": self._options.model, "messages": [{"role": "user", "content": request.prompt}], **fields}
+        request = job.request
+        job.fields = request_fields(request, self._options, self._refused | job.dropped)
+        body = {"model": self._options.model, "messages": [{"role": "user", "content": request.prompt}], **job.fields}
         async with self._account.call(request) as bill:
-            deadline = self._options.timeout or self._health.deadline(request.max_tokens, timeouts)
+            deadline = self._options.timeout or self._health.deadline(request.max_tokens, job.troubles[Trouble.TIMEOUT])
             sent_at = time.monotonic()
             try:
                 reply = await self._transport.post(body, deadline)
@@ -122,6 +139,8 @@ class ServedModel:
             if reply.prompt_tokens or reply.completion_tokens:
                 bill.tokens = (reply.prompt_tokens, reply.completion_tokens)
         self._note_reply(reply, sent_at)
+        for refused in sorted(job.dropped - self._refused):
+            self._remember(refused)
         return replace(reply, text=self._address.clean_reply(reply.text))
 
     def _note_reply(self, reply: Reply, sent_at: float) -> None:
@@ -142,36 +161,49 @@ class ServedModel:
             self._stop(InputError(self._explain(fault)))
         elif self._health.is_out and fault.trouble is not Trouble.BROKEN:
             self._stop(RequestError(self._explain(fault)), _SECONDS_LEFT_ALONE)
-        elif fault.trouble in (Trouble.BUSY, Trouble.UNREACHABLE):
+        elif fault.trouble in _COOLS_THE_ENDPOINT:
             self._endpoint.back_off(sent_at, fault.retry_after)
         elif fault.trouble is Trouble.TIMEOUT:
             self._endpoint.shrink(sent_at)
-        if self._health.failures_in_a_row == 20 and not self._is_stopped:
+        if self._health.failures_in_a_row == _NOTABLE_FAILURES and not self._is_stopped:
             log.warning("%s. Still trying", self._explain(fault))
 
     def _was_never_right(self, fault: Fault) -> bool:
         """Once a model has answered, the same faults mean that its server is restarting."""
         if self._health.replies:
             return False
-        if fault.trouble in (Trouble.UNREACHABLE, Trouble.FOREIGN):
-            return self._health.failures_in_a_row >= 3 and self._health.failing_for > _SECONDS_TO_FIND_THE_SERVER
+        if fault.trouble is Trouble.UNREACHABLE or (fault.trouble is Trouble.FOREIGN and not self._has_worked):
+            return self._health.failures_in_a_row >= 3 and self._health.failing_for > SECONDS_TO_FIND_THE_SERVER
         return fault.trouble is Trouble.MISCONFIGURED
 
-    def _adapt(self, fault: Fault, fields: dict[str, Any]) -> bool:
-        """Whether the server refused a field that later requests now do without."""
-        field = refused_field(fault, fields)
-        if field is None:
+    @property
+    def _has_worked(self) -> bool:
+        """Cached replies count, because a resumed command may have only requests left that always fail."""
+        return bool(self._health.replies or self._account.cached.calls)
+
+    @property
+    def _fails_everything(self) -> bool:
+        """So many requests fail that the fault is the server's, and should not use up their attempts."""
+        return self._health.replies > 0 and self._health.failures_in_a_row > 2 * max(self.window, _NOTABLE_FAILURES)
+
+    def _adapt(self, job: _Job, fault: Fault) -> bool:
+        """Whether the server refused a field that the request can do without."""
+        refused = refused_field(fault, job.fields)
+        if refused is None:
             return False
-        if not can_do_without(field, fault, self._options):
-            if not self._health.replies:
-                self._stop(InputError(self._explain(fault)))
-            return False
-        if field not in self._refused:
-            self._refused.add(field)
-            self._cache.note_refused(self.identity, field)
-            if field in ("temperature", "top_p"):
-                log.warning("%s refuses %s, so its server's default is used", self.name, field)
-        return True
+        if can_do_without(refused, fault, self._options):
+            job.dropped.add(refused)
+            return True
+        if not self._has_worked:
+            self._stop(InputError(self._explain(fault)))
+        return False
+
+    def _remember(self, refused: str) -> None:
+        """Only a reply without the field proves that it was the cause: an error may just quote the prompt."""
+        self._refused.add(refused)
+        self._cache.note_refused(self.identity, refused)
+        if refused in ("temperature", "top_p"):
+            log.warning("%s refuses %s, so its server's default is used", self.name, refused)
 
     def _stop(self, error: InputError | RequestError, seconds: float = math.inf) -> None:
         """Fail the waiting requests, and new ones for that long."""

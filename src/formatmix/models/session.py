@@ -101,7 +101,9 @@ class Session:
         """The hub id or folder of a local model."""
         options = self._options(spec)
         if options.url is not None:
-            raise InputError(f"{self.label(spec)} is behind a server, and this needs weights: give a hub id or a folder")
+            raise InputError(
+                f"{self.label(spec)} is behind a server, and this needs weights: give a hub id or a folder"
+            )
         return options.model
 
     def expect(self, spec: str, requests: Iterable[Request], *, reply_tokens: int, share: float = 1.0) -> None:

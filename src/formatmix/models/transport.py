@@ -54,8 +54,10 @@ class Transport:
             raise Fault(Trouble.FOREIGN, f"the answer is not HTTP, or a proxy refused: {error.message}") from None
         except aiohttp.InvalidURL:
             raise Fault(Trouble.MISCONFIGURED, "the URL or its proxy's is not valid", tokens=(0, 0)) from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise Fault(Trouble.BROKEN, f"the connection broke ({type(error).__name__})") from None
+        except aiohttp.ClientPayloadError:
+            raise Fault(Trouble.BROKEN, "the connection broke in the middle of the reply") from None
+        except (aiohttp.ClientError, OSError):
+            raise Fault(Trouble.FOREIGN, "the connection was closed without an answer") from None
         return read_reply(response.status, response.headers, content)
 
     async def close(self) -> None:

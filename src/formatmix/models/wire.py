@@ -13,9 +13,9 @@ from typing import Any
 from formatmix.models.config import Options
 from formatmix.models.protocol import Reply, Request
 
-_UNKNOWN_MODEL = re.compile(
+_UNKNOWN_NAME = re.compile(
     r"model_not_found|(invalid|unknown|no such|not a valid|unsupported) model|pinned to"
-    r"|\bmodel\b( \S+)? (is |was |does )?not (found|exist)|is not a local folder",
+    r"|\bmodel\b( \S+)? (is |was |does )?not (found|exist)|is not a local folder|unexpected endpoint",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"(invalid|incorrect|valid)[ _]api[ _]key|api key (is )?(not valid|invalid)", re.IGNORECASE)
@@ -32,7 +32,7 @@ class Trouble(Enum):
     """The server asks for less traffic."""
     UNREACHABLE = auto()
     FOREIGN = auto()
-    """Something answered, but not in this format."""
+    """Something took the connection, but did not answer as a model server does."""
     TIMEOUT = auto()
     BROKEN = auto()
     """This attempt failed, and the next may not."""
@@ -131,8 +131,8 @@ def _failure(status: int, headers: Mapping[str, str], body: object, content: byt
     said = _describe(body, content)
     if status == 200:
         code = _count(_table(_table(body)["error"]).get("code"))
-        # Without a status of its own, the error is a provider's passing failure.
-        trouble = _trouble(code if 400 <= code < 600 else 500, said)
+        # Unless its code blames the request, the error is one provider's passing failure.
+        trouble = _trouble(code if 400 <= code < 500 else 500, said)
         return Fault(trouble, f"an error inside HTTP 200: {said}", _retry_after(headers))
     if 300 <= status < 400:
         said = f"it redirects to {headers.get('Location', '').partition('?')[0]}, and redirects are not followed"
@@ -143,7 +143,9 @@ def _failure(status: int, headers: Mapping[str, str], body: object, content: byt
         hint = " (check the model's name and the URL, which usually ends in /v1)"
     else:
         hint = ""
-    return Fault(trouble, f"HTTP {status}{hint}: {said}", _retry_after(headers), tokens=(0, 0))
+    # A model may go on writing, and billing, after a gateway has stopped waiting for it.
+    tokens = None if status in (408, 504) else (0, 0)
+    return Fault(trouble, f"HTTP {status}{hint}: {said}", _retry_after(headers), tokens)
 
 
 def _trouble(status: int, said: str) -> Trouble:
@@ -153,7 +155,7 @@ def _trouble(status: int, said: str) -> Trouble:
         return Trouble.BUSY
     if _ABOUT_THE_PROMPT.search(said):
         return Trouble.REFUSED
-    if status < 400 or status in (401, 403, 404, 405, 407, 501) or _UNKNOWN_MODEL.search(said) or _BAD_KEY.search(said):
+    if status < 400 or status in (401, 403, 404, 405, 407, 501) or _UNKNOWN_NAME.search(said) or _BAD_KEY.search(said):
         return Trouble.MISCONFIGURED
     if status in (502, 504):
         return Trouble.BUSY
@@ -173,8 +175,8 @@ def _describe(body: object, content: bytes) -> str:
 def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("Retry-After", 1)):
         try:
-            if math.isfinite(seconds := float(headers.get(name, "")) * unit):
-                return max(seconds, 0)
+            if 0 <= (seconds := float(headers.get(name, "")) * unit) < math.inf:
+                return seconds
         except ValueError:
             continue
     date = parsedate_tz(headers.get("Retry-After", ""))
