@@ -24,6 +24,13 @@ StrPath = str | os.PathLike[str]
 R = TypeVar("R", bound=BaseModel)
 
 
+class _Stamp(Record):
+    """What tells a manifest of formatmix, of any version, from another program's."""
+
+    format_version: int
+    formatmix: str
+
+
 class Manifest(Record):
     """What a folder holds and what made it."""
 
@@ -89,14 +96,13 @@ def read_records(path: Path, record: type[R]) -> Iterator[R]:
 def peek_manifest(folder: Path) -> Manifest | None:
     """The folder's manifest, or None where formatmix did not write one."""
     try:
-        manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+        stored = (folder / MANIFEST).read_bytes()
+        version = _Stamp.model_validate_json(stored).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(f"{folder} has format version {version}: upgrade formatmix to open it")
+        return Manifest.model_validate_json(stored)
     except (FileNotFoundError, NotADirectoryError, ValidationError):
         return None
-    if "format_version" not in manifest.model_fields_set:
-        return None
-    if manifest.format_version > FORMAT_VERSION:
-        raise InputError(f"{folder} has format version {manifest.format_version}: upgrade formatmix to open it")
-    return manifest
 
 
 def read_manifest(folder: Path, kind: Kind) -> Manifest:

@@ -12,8 +12,11 @@ _LATIN_WORD = re.compile(r"[A-Za-z]{2,}")
 _OTHER_SCRIPT = re.compile(r"[\u0400-\u0dff\u0e00-\u0e7f]")
 _FORMULA = re.compile(r"\$[^$]*\$|\\[A-Za-z]+")
 _SPACE = re.compile(r"\s+")
-# Signs, operators and a point before a digit tell "3 - 1" from "3 + 1" and "1.5" from "15".
-_NOT_CONTENT = re.compile(r"[^\w+\-−*/^=<>≤≥≠×÷%#√.′]|_|\.(?!\d)|(?<=[a-z]{2})-(?=[a-z]{2})")
+# Signs, operators and marks beside digits are content: they tell "1.5" from "15" and "(1+2)*3" from "1+2*3".
+_CONTENT = re.compile(
+    r"""(?x) [^\W_]+ | [+−*/^=<>≤≥≠×÷%#√′] | (?<![a-z]{2})- | -(?![a-z]{2})
+    | [.(\[](?=\d) | (?<=\d)[!)\]] | (?<=\d)[,:;、 ](?=[ ]?\d)"""
+)
 _RAISED = re.compile(r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻]+")
 
 
@@ -40,5 +43,5 @@ def fold(text: str) -> str:
 
 def identity(text: str) -> str:
     """What two copies of a question or an option share, whatever their case, spacing and punctuation."""
-    folded = fold(text)
-    return _NOT_CONTENT.sub("", folded) or tidy(folded)
+    folded = tidy(fold(text))
+    return "".join(_CONTENT.findall(folded)) or folded
