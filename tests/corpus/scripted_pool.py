@@ -30,8 +30,9 @@ def format_of(prompt):
 def paraphrases(prompt):
     """Sound, and different from all that the prompt shows as written before."""
     stem = tagged("question", prompt)[0].rstrip("?？")
-    kept = len(tagged("already_written", prompt))
-    marks = ["~" + "+" * (1 + kept + len(tagged("refused", prompt)) + number) for number in range(3 - kept)]
+    before = len(tagged("already_written", prompt) + tagged("refused", prompt))
+    wanted = int(re.search(r"\d", prompt.rpartition("\n")[2])[0])
+    marks = ["~" + "+" * (1 + before + number) for number in range(wanted)]
     if claims := tagged("claim", prompt):
         return [f"{mark} {stem} = {claim}" for mark, claim in zip(marks, claims, strict=True)]
     return [f"{mark} {stem}{' = ____' if format_of(prompt) == 'fib' else '?'}" for mark in marks]

@@ -81,7 +81,10 @@ def test_a_test_bank_is_the_test_split(tmp_path):
 def test_the_manifest_names_the_files_that_fed_training(tmp_path):
     test = write_bank(tmp_path / "held.jsonl", [capital(99)])
     corpus = build(write_bank(tmp_path / "fed.jsonl", 3), tmp_path / "corpus", test=test)
-    assert corpus.manifest.summary["trained_on"] == ["fed.jsonl"]
+    assert (corpus.manifest.summary["trained_on"], corpus.manifest.summary["training_files"]) == (
+        ["fed"],
+        ["fed.jsonl"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -127,8 +130,9 @@ def test_screening_by_rules_prints_a_line_for_each_item(cli, bank):
 
 
 def test_mmlu_and_mmlu_pro_share_no_stem_across_splits(shared, tmp_path):
-    sources = [shared / "banks/mmlu", shared / "banks/mmlu_pro"]
-    corpus = build(sources, tmp_path / "corpus", limit=300)
+    lines = (shared / "banks/mmlu_pro/test.jsonl").read_bytes().splitlines()
+    pro = write_bank(tmp_path / "pro.jsonl", [json.loads(line) for line in lines if b"ori_mmlu-astronomy" in line])
+    corpus = build([shared / "banks/mmlu/test/astronomy_test.csv", pro], tmp_path / "corpus")
     seen = [*corpus.items(), *corpus.rejected()]
     train, test = ({identity(item.question) for item in seen if item.split == split} for split in ("train", "test"))
     assert train and test and not train & test

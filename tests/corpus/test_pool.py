@@ -173,7 +173,7 @@ def test_a_dry_run_forecasts_the_calls_and_sends_nothing(cli, pool, tmp_path):
     assert (pool.requests, (tmp_path / "corpus").exists()) == ([], False)
 
 
-@pytest.mark.parametrize(("task", "failure"), product(("screen", "rewrite", "review"), (status(400), "no JSON")))
+@pytest.mark.parametrize(("task", "failure"), list(product(("screen", "rewrite", "review"), (status(400), "no JSON"))))
 def test_a_failed_call_leaves_its_item_pending_and_a_repeat_finishes_it(cli, pool, tmp_path, task, failure):
     command = ["build", write_bank(tmp_path / "bank.jsonl", 3), "--out", tmp_path / "corpus", *pool.flags()]
     failing = (task, capital(1)["question"])

@@ -11,9 +11,7 @@ from formatmix.folders import Corpus
 
 
 def command(
-    source: list[str],
-    /,
-    *,
+    *sources: str,
     out: Path,
     pool: tuple[str, ...] = (),
     test: tuple[str, ...] = (),
@@ -30,7 +28,7 @@ def command(
 
     Parameters
     ----------
-    source
+    sources
         Files, folders or hf:ID[/CONFIG][:SPLIT].
     out
         The folder to write.
@@ -53,7 +51,7 @@ def command(
     """
     with open_session(flags) as session:
         result = (expect_build if flags.dry_run else build)(
-            source,
+            sources,
             out,
             pool=pool,
             test=test,

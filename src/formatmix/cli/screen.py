@@ -11,9 +11,7 @@ from formatmix.progress import log
 
 
 def command(
-    source: list[str],
-    /,
-    *,
+    *sources: str,
     pool: tuple[str, ...] = (),
     quorum: int | None = None,
     prompts: Path | None = None,
@@ -24,7 +22,7 @@ def command(
 
     Parameters
     ----------
-    source
+    sources
         Files, folders or hf:ID[/CONFIG][:SPLIT].
     pool
         A model that votes. Repeat it for each member. With none, rules decide.
@@ -35,8 +33,8 @@ def command(
     """
     with open_session(flags) as session:
         if flags.dry_run:
-            return expect_screen(source, pool=pool, quorum=quorum, prompts=prompts, layout=layout, session=session)
-        decisions = screen(source, pool=pool, quorum=quorum, prompts=prompts, layout=layout, session=session)
+            return expect_screen(sources, pool=pool, quorum=quorum, prompts=prompts, layout=layout, session=session)
+        decisions = screen(sources, pool=pool, quorum=quorum, prompts=prompts, layout=layout, session=session)
         for decision in decisions:
             print(decision.to_json())
         log.info("kept %s of %s items", f"{sum(bool(d.keep) for d in decisions):,}", f"{len(decisions):,}")

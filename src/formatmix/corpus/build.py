@@ -60,10 +60,9 @@ def build(
         rejected = {name: ("duplicate", reason) for name, reason in sides.dropped.items()} | selection.rejected
         summary = summarise(
             job,
+            banks,
             kept,
             rejected,
-            read=len(sides.items),
-            unreadable=sum(len(bank.faults) for bank in banks),
             expanded=sum(item.split == "train" and item.id in selection.expanded for item in kept),
             pending=len(selection.pending),
         )

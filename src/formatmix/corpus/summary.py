@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
+from formatmix.banks import Bank
 from formatmix.corpus.job import Job
 from formatmix.corpus.pool import FULL_POOL
 from formatmix.records import Item, Split
@@ -24,25 +25,27 @@ def main_reasons(by_stage: Mapping[str, Mapping[str, int]], most: int) -> list[t
 
 def summarise(
     job: Job,
+    banks: Sequence[Bank],
     kept: Sequence[Item],
     rejected: Mapping[str, tuple[str, str]],
     *,
-    read: int,
-    unreadable: int,
     expanded: int,
     pending: int,
 ) -> dict[str, Any]:
+    read = sum(len(bank.items) for bank in banks)
+    train = [item for item in kept if item.split == "train"]
     sizes = {split: sum(item.split == split for item in kept) for split in get_args(Split)}
     return {
         "made_by": "pool" if job.pool else "rules",
         "read": read,
-        "unreadable": unreadable,
+        "unreadable": sum(len(bank.faults) for bank in banks),
         "kept": sizes,
         "expanded": expanded,
         "rejected": count_reasons(rejected.values()),
         "pending": pending,
         "left_out_by_limit": read - len(kept) - len(rejected) - pending,
-        "trained_on": sorted({item.source for item in kept if item.split == "train"}),
+        "trained_on": sorted({item.source for item in train}),
+        "training_files": sorted({banks[0].file_of[item.id] for item in train}),
         "notes": _notes(job, kept, sizes, expanded),
     }
 

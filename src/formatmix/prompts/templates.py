@@ -21,7 +21,7 @@ _LANGUAGE = re.compile(r"[a-z]{2,3}")
 # A "<" that could begin a tag or a chat template's token. "x < 3" is left as it is.
 _TAG_START = re.compile(r"<(?=\s*/|\s*[^\s\d<>=][^<>]*>)")
 
-_ITEM = {"question": "q", "options": ["a", "b"], "answer": "a"}
+_ITEM: dict[str, object] = {"question": "q", "options": ["a", "b"], "answer": "a"}
 
 
 @dataclass(frozen=True)
