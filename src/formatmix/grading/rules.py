@@ -1,25 +1,76 @@
-"""Grade a reply by rules."""
+"""Grade a reply by rules: take off its reasoning, markup and echoes, then read it as its format asks."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from formatmix.formats import FORMATS, ReplyKind
+from formatmix.grading.choice import read_choice
+from formatmix.grading.claims import Reply
+from formatmix.grading.echo import own_words
+from formatmix.grading.free_text import gave_an_answer, read_text
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.task import Grade, Task
+from formatmix.grading.truth import read_truth
 from formatmix.hashing import digest, file_digest
-from formatmix.text import fold
+from formatmix.matching.lexicon import pattern
+from formatmix.matching.markup import plain
 
 __all__ = ["Grade", "Task", "grade_by_rules", "rules_version"]
 
+_READERS: dict[ReplyKind, Callable[[Task, Reply], Grade | None]] = {
+    "choice": read_choice,
+    "truth": read_truth,
+    "text": read_text,
+}
+_NOTHING_READ: dict[ReplyKind, str] = {
+    "choice": "picks no option",
+    "truth": "says neither true nor false",
+    "text": "gives no answer",
+}
+_REFUSES = pattern("<<refuses>>")
+_SOURCES = (
+    "grading/*.py",
+    "matching/*.py",
+    "matching/languages/*.toml",
+    "formats/wordings/*.toml",
+)
+
 
 def grade_by_rules(task: Task, response: str, *, cut_off: bool = False) -> Grade:
-    reply = final_text(response)
-    if not reply:
-        return Grade("truncated" if cut_off or reply is None else "no_answer", True, "no answer")
-    if fold(reply).startswith(fold(task.answer)):
-        return Grade("correct", True, "begins with the answer")
-    return Grade("incorrect", task.format in ("mcq", "tf"), "does not begin with the answer")
+    """`cut_off` says that the reply ended at the token limit."""
+    final = final_text(response)
+    if final is None:
+        return Grade("truncated", True, "the reasoning never ends")
+    kind = FORMATS[task.format].reply
+    text = plain(final)
+    reply = Reply(own_words(text, task.question, cut_off=cut_off), task.question)
+    grade = _READERS[kind](task, reply) if reply.text else None
+    if cut_off and (grade is None or _is_unfinished(kind, grade, reply)):
+        return Grade("truncated", grade is None and _says_nothing(reply), "cut off before an answer")
+    if grade:
+        return grade
+    if not text:
+        return Grade("no_answer", True, "the reply is empty")
+    if _REFUSES.search(reply.lower):
+        return Grade("no_answer", len(reply.tokens) <= 15, "declines to answer")
+    if _says_nothing(reply):
+        return Grade("no_answer", True, _NOTHING_READ[kind] if reply.text == text else "only repeats the prompt")
+    return Grade("no_answer", False, _NOTHING_READ[kind])
+
+
+def _says_nothing(reply: Reply) -> bool:
+    return not any(map(reply.is_new, reply.tokens))
+
+
+def _is_unfinished(kind: ReplyKind, grade: Grade, reply: Reply) -> bool:
+    """Free text that lacks the answer may have been on its way to it."""
+    return kind == "text" and grade.outcome == "incorrect" and not grade.sure and not gave_an_answer(reply)
 
 
 @cache
 def rules_version() -> str:
-    return digest(file_digest(Path(__file__)))[:12]
+    """A hash of the grader's code and word lists, so that any change to them makes a new grader."""
+    package = Path(__file__).parents[1]
+    paths = sorted(path for sources in _SOURCES for path in package.glob(sources))
+    return digest([file_digest(path) for path in paths])[:12]

@@ -1,0 +1,175 @@
+"""Read which option a reply picks."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from formatmix.grading.claims import (
+    COMMITS,
+    Claim,
+    Mention,
+    Reply,
+    Stance,
+    at_both_ends,
+    grouped,
+    is_listed,
+    longest,
+    standing,
+    values_of,
+    weighed,
+)
+from formatmix.grading.task import Grade, Task
+from formatmix.matching.lexicon import pattern
+from formatmix.matching.phrases import phrase
+from formatmix.matching.tokens import FUNCTION_WORDS
+from formatmix.matching.units import Quantity
+from formatmix.records import LETTERS
+
+_LETTERS = re.compile(
+    r"(?<![A-Za-z0-9°'^_])(?<![A-Za-z][.-])(?:[A-Z]{1,10}|[a-z])(?![A-Za-z0-9^_]|[.-][a-z]|\.[A-Z]\.| ?[=+*<>]|'s)"
+)
+_LABEL_MARK = re.compile(r"[.):\]、】]{1,2} ?| ?[-,:(—–] ?|[)\]] ?[-,:—–] ?| ")
+_LABELLED = pattern(r"<<label_word>>[\ (]*\Z")
+_NAMED = pattern(r"(?:<<before_name>>\ ?|\d\ |[a-z]\()\Z")
+_NAMES = pattern(r"\ ?<<after_name>>")
+_IS_WORD = pattern("<<word_letter>>")
+_MID_SENTENCE = re.compile(r"[a-z,] \Z")
+_AFTER_FIRST_NAME = re.compile(r"\w [A-Z][a-z]+ \Z")
+_OPENS_LINE = pattern(r"(?:\A|\n)(?:<<label_word>>\ ?)?[(\[【]?\Z")
+_ENDS_CLAUSE = re.compile(r"""[ )\]"']*(?:[.,;!\n。]|\Z)""")
+_ORDINAL_OPTION = pattern(r"\ ?<<ordinal_option>>")
+_ORDINAL = re.compile(r"(?:st|nd|rd|th)\Z|\A第")
+
+
+def read_choice(task: Task, reply: Reply) -> Grade | None:
+    """The grade of the option that the reply picks, or None where it names none."""
+    claims = _claims(task, reply)
+    picks = standing(reply, claims)
+    values = values_of(picks)
+    gold_is_named = task.answer in values_of(claim for claim in claims if claim.stance >= Stance.PLAIN)
+    if not values:
+        return None
+    if len(values) > 1:
+        is_one_list = len(picks) == 1 and picks[0].stance >= Stance.DIRECT
+        reason = f"names several options: {', '.join(sorted(values))}"
+        return Grade("no_answer", not gold_is_named or (is_one_list and len(values) > 2), reason)
+    (pick,) = values
+    sure = picks[0].stance >= Stance.DIRECT or not gold_is_named
+    return Grade("correct" if pick == task.answer else "incorrect", sure, f"picks {pick}")
+
+
+def picked(task: Task, reply: Reply) -> str | None:
+    """The letter of the one option that the reply picks."""
+    values = values_of(standing(reply, _claims(task, reply)))
+    return min(values) if len(values) == 1 else None
+
+
+def _claims(task: Task, reply: Reply) -> list[Claim]:
+    options = {letter: phrase(option).text.lower() for letter, option in zip(LETTERS, task.options, strict=False)}
+    labels = list(_labels(reply, options))
+    texts = list(_texts(task, reply))
+    mentions = longest([*labels, *texts, *_ordinals(reply, len(options))])
+    claims = weighed(reply, grouped(reply, mentions, _joins))
+    listed = _walked_through(reply, [label for label in labels if label in mentions])
+    label_starts = {label.start for label in labels}
+    return [_in_context(reply, claim, listed, claim.start in label_starts) for claim in claims]
+
+
+def _in_context(reply: Reply, claim: Claim, listed: set[int], is_label: bool) -> Claim:
+    if Stance.PLAIN <= claim.stance <= Stance.DIRECT:
+        said = reply.lower[claim.start : claim.end]
+        repeats_question = not is_label and said in reply.question.text.lower() and claim.stance < Stance.DIRECT
+        if claim.start in listed or repeats_question:
+            return replace(claim, stance=Stance.ASIDE)
+        if is_label and claim.start <= 1 and _LABEL_MARK.match(reply.text, claim.start + 1) and said[1:2] != " ":
+            return replace(claim, stance=Stance.DIRECT)
+    # `Answer: A. one B. two C. three` copies the list.
+    if claim.start in listed and claim.stance == Stance.EXPLICIT and claim.values == {"A"} and len(listed) > 2:
+        return replace(claim, stance=Stance.PLAIN) if reply.before(claim.start).endswith("\n") else claim
+    return claim
+
+
+def _labels(reply: Reply, options: dict[str, str]) -> Iterator[Mention]:
+    """Each letter that stands for an option, with that option's text where it follows."""
+    letters = options.keys() or set(LETTERS[:10])
+    found = [
+        Mention(*match.span(), match[0]) for match in _LETTERS.finditer(reply.text) if {*match[0].upper()} <= letters
+    ]
+    for start, end, written in at_both_ends(found):
+        if len(written) > 1:
+            is_run = all(a < b for a, b in pairwise(written)) and (start == 0 or COMMITS.search(reply.before(start)))
+            if is_run and written.lower() not in options.values():
+                yield from (Mention(start + i, start + i + 1, letter) for i, letter in enumerate(written))
+            continue
+        letter = written.upper()
+        mark = _LABEL_MARK.match(reply.text, end)
+        option = options.get(letter, "").rstrip(".。")
+        has_text = mark and option and reply.lower.startswith(option, mark.end())
+        if mark and has_text and (mark[0] != " " or _is_label(reply, start)):
+            yield Mention(start, mark.end() + len(option), letter)
+        elif _is_label(reply, start):
+            yield Mention(start, end, letter)
+
+
+def _is_label(reply: Reply, position: int) -> bool:
+    """Whether a letter is an option's label, and not an article, a pronoun, a unit, an initial or part of a name."""
+    before, letter = reply.before(position), reply.text[position]
+    written_before = reply.text[max(position - 20, 0) : position]
+    if letter.isupper() and _LABELLED.search(before):
+        return True
+    if _NAMED.search(before) or _NAMES.match(reply.lower, position + 1) or _AFTER_FIRST_NAME.search(written_before):
+        return False
+    if _IS_WORD.match(reply.lower, position):
+        return letter == "A" and _MID_SENTENCE.search(written_before) is not None
+    if letter.isupper():
+        return True
+    is_bracketed = before.endswith(("(", "[", "【"))
+    closes = _ENDS_CLAUSE.match(reply.lower, position + 1) and reply.adds_nothing(position, position + 1)
+    return bool(is_bracketed or closes or any(cue.search(before) for cue in (_OPENS_LINE, COMMITS, _LABELLED)))
+
+
+def _texts(task: Task, reply: Reply) -> Iterator[Mention]:
+    """Each place that gives an option's text."""
+    options = dict(zip(LETTERS, map(phrase, task.options), strict=False))
+    bare = reply.lower.rstrip(".。")
+    if whole := [letter for letter, option in options.items() if option.text.lower().rstrip(".。") == bare]:
+        yield Mention(0, len(reply.text), task.answer if task.answer in whole else whole[0])
+        return
+    for letter, option in sorted(options.items(), key=lambda pair: pair[0] != task.answer, reverse=True):
+        is_slight = all(token.key in FUNCTION_WORDS or token.key == "1" for token in option.core)
+        for start, end in reply.find(option.core):
+            if not is_slight or (reply.adds_nothing(start, end) and _ENDS_CLAUSE.match(reply.text, end)):
+                yield Mention(start, end, letter)
+
+
+def _ordinals(reply: Reply, count: int) -> Iterator[Mention]:
+    """`the second option`"""
+    for token in reply.tokens:
+        if isinstance(token.value, Quantity) and token.value.value in range(1, count + 1):
+            noun = _ORDINAL_OPTION.match(reply.lower, token.end)
+            written = reply.lower[max(token.start - 1, 0) : token.end]
+            if noun and _ORDINAL.search(written):
+                yield Mention(token.start, noun.end(), LETTERS[int(token.value.value) - 1])
+
+
+def _joins(reply: Reply, claim: Claim, mention: Mention) -> bool:
+    """Lists join, and so does a letter with the text after it, even another option's."""
+    gap = reply.text[claim.end : mention.start]
+    if claim.end - claim.start == 1 and _LABEL_MARK.fullmatch(gap) and gap.strip() != ",":
+        return mention.value in claim.values or _ENDS_CLAUSE.match(reply.text, mention.end) is not None
+    return is_listed(reply, claim, mention)
+
+
+def _walked_through(reply: Reply, labels: list[Mention]) -> set[int]:
+    """Where labels head the entries of a list of options, which the reply copies or goes through."""
+    heads = [
+        label
+        for label in labels
+        if _OPENS_LINE.search(reply.before(label.start))
+        or (label.end - label.start > 2 and reply.text[label.start + 1] in ".)")
+        if reply.text[label.start + 1 : label.start + 3].strip(".)") not in ("", "\n", "\n\n")
+        and reply.text[label.start + 1] != "\n"
+    ]
+    steps = [(first, second) for first, second in pairwise(heads) if ord(second.value) == ord(first.value) + 1]
+    return {label.start for step in steps for label in step}

@@ -1,0 +1,244 @@
+"""How firmly a reply stands behind each answer that it names, and which of them it ends up giving."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from formatmix.matching.lexicon import pattern
+from formatmix.matching.markup import BOX_OPEN
+from formatmix.matching.phrases import Text, phrase
+from formatmix.matching.tokens import FUNCTION_WORDS, GENERIC_WORDS, Token
+
+
+class Stance(IntEnum):
+    DENIED = 0
+    """`not B`, `B is wrong`"""
+    ASIDE = 1
+    """`unlike B`, `many would say B, but`"""
+    PLAIN = 2
+    """Named in a sentence that says other things too."""
+    COMPUTED = 3
+    """`6 × 7 = 42`"""
+    DIRECT = 4
+    """Alone, or in a clause that adds nothing else to the question."""
+    CONCLUDED = 5
+    """`so B`, `it must be B`"""
+    EXPLICIT = 6
+    """`the answer is B`, `I pick B`, a box, or a correction"""
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """One mention, or a list of them such as `A, B or C`."""
+
+    start: int
+    end: int
+    values: frozenset[str]
+    stance: Stance = Stance.PLAIN
+
+
+_GAP = r"""[\s:"'(\[{【「《⟦]"""
+LEAD = rf"(?:{_GAP}|<<filler>>){{0,9}}+\Z"
+"""What may stand between a cue and the mention after it."""
+_TRAIL = r"""[\ "')\]}】」》⟧]{0,4}(?:<<label_word>>\ ?)?"""
+
+COMMITS = pattern(rf"(?:<<commits>>|{BOX_OPEN})(?:,\ <<filler>>,)?{LEAD}")
+NEGATES = pattern(rf"<<negates>>{LEAD}")
+_DENIES = pattern(rf"(?:<<negates>>|<<denies>>|≠){LEAD}")
+_CONCLUDES = pattern(rf"<<concludes>>,?(?:\ <<it_is>>)?{LEAD}")
+_HAS_CONCLUSION = pattern("<<concludes>>")
+_COMPUTES = pattern(rf"(?:<<computes>>|[=≈]){LEAD}")
+_SETS_ASIDE = pattern(rf"<<sets_aside>>{LEAD}|<<sets_aside>>,\ [^,;]{{0,30}}\bwould\ be{LEAD}")
+_ATTRIBUTES = pattern(r"<<attributes>>(?:(?!<<contrasts>>)[^,;]){0,40}\Z")
+_COMMITS_AFTER = pattern(rf"{_TRAIL}<<commits_after>>")
+_ENDORSES_AFTER = pattern(rf"{_TRAIL}<<endorses_after>>")
+_DENIES_AFTER = pattern(rf"{_TRAIL}<<denies_after>>")
+_NEGATES_AFTER = pattern(rf"{_TRAIL}<<negates_after>>")
+_ATTRIBUTES_AFTER = pattern(rf"{_TRAIL}<<attributes_after>>")
+_CONTRASTS = pattern("<<contrasts>>")
+_CORRECTS = pattern("<<corrects>>|<<retracts>>")
+_RETRACTS = pattern("<<retracts>>")
+_ASKS_NEGATIVE = pattern("<<asks_negative>>")
+_JOINS = pattern(
+    r"""(?:[\ ,/、&"'()\[\]⟦⟧]|<<alternative>>|<<also>>|<<label_word>>|\b(?:the|an?)\b)*+
+      | [\s.,;?。()]*+(?:<<alternative>>|<<guesses>>|<<also>>)(?:[\ ,(]|<<guesses>>|<<it_is>>|<<also>>|<<filler>>)*+
+      | [\s.,;。]*+it\ <<guesses>>\ (?:<<filler>>\ )?"""
+)
+_SENTENCE_END = re.compile(r"(?<!\b[a-z])[.!?](?=\s)|[。\n;]")
+_CLAUSE_END = re.compile(r"[,.;:!?\n。()—]| - ")
+_WINDOW = 90
+_LONGEST_CLAUSE = 40
+# A reply that names answers more often than this is read at both ends.
+_MOST_MENTIONS = 300
+
+
+class Reply(Text):
+    """What a model said in its own words, beside the question that it was asked."""
+
+    def __init__(self, text: str, question: str) -> None:
+        super().__init__(text)
+        self.lower = text.lower()
+        self.question = phrase(question)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [token.start for token in self.tokens]
+
+    @cached_property
+    def asks_negative(self) -> bool:
+        return _ASKS_NEGATIVE.search(self.question.text.lower()) is not None
+
+    def index(self, position: int) -> int:
+        """The first token that begins at or after a position."""
+        return bisect_left(self._starts, position)
+
+    def before(self, position: int) -> str:
+        return self.lower[max(position - _WINDOW, 0) : position]
+
+    def after(self, position: int) -> str:
+        return self.lower[position : position + _WINDOW]
+
+    def sentence_before(self, position: int) -> str:
+        return str(_SENTENCE_END.split(self.before(position))[-1])
+
+    def sentence_after(self, position: int) -> str:
+        return str(_SENTENCE_END.split(self.after(position), maxsplit=1)[0])
+
+    def is_new(self, token: Token) -> bool:
+        """Whether a token says something that the question did not."""
+        return not (token.key in FUNCTION_WORDS or token.key in GENERIC_WORDS or token.key in self.question.keys)
+
+    def adds_nothing(self, start: int, end: int) -> bool:
+        """Whether the clause around a span has no other word that is new."""
+        edge = start
+        first = self.index(start)
+        for token in reversed(self.tokens[max(first - _LONGEST_CLAUSE, 0) : first]):
+            if _CLAUSE_END.search(self.text, token.end, edge):
+                break
+            if self.is_new(token):
+                return False
+            edge = token.start
+        edge = end
+        following = self.index(end)
+        for token in self.tokens[following : following + _LONGEST_CLAUSE]:
+            if _CLAUSE_END.search(self.text, edge, token.start):
+                break
+            if self.is_new(token):
+                return False
+            edge = token.end
+        return True
+
+
+def longest(mentions: Iterable[Mention]) -> list[Mention]:
+    """The mentions in order, without those inside a longer one: `carbon dioxide` does not mention `carbon`."""
+    kept: list[Mention] = []
+    for mention in sorted(mentions, key=lambda mention: (mention.start, -mention.end)):
+        if not kept or mention.end > kept[-1].end:
+            kept.append(mention)
+    return at_both_ends(kept)
+
+
+def at_both_ends(mentions: list[Mention]) -> list[Mention]:
+    half = _MOST_MENTIONS // 2
+    return mentions if len(mentions) <= _MOST_MENTIONS else mentions[:half] + mentions[-half:]
+
+
+def is_listed(reply: Reply, claim: Claim, mention: Mention) -> bool:
+    """Whether a mention goes on with the list that a claim began."""
+    gap = reply.lower[claim.end : mention.start]
+    if len(gap) > 30 or not _JOINS.fullmatch(gap):
+        return False
+    # In `B, and A is wrong` or `not A, B`, the comma parts two clauses.
+    if "," in gap and len(claim.values) == 1:
+        after = reply.after(mention.end)
+        ends_denial = not gap.strip(", ") and _DENIES.search(reply.before(claim.start))
+        return not (ends_denial or _DENIES_AFTER.match(after) or _NEGATES_AFTER.match(after))
+    return True
+
+
+def grouped(
+    reply: Reply, mentions: Iterable[Mention], joins: Callable[[Reply, Claim, Mention], bool] = is_listed
+) -> list[Claim]:
+    claims: list[Claim] = []
+    for mention in mentions:
+        if claims and joins(reply, claims[-1], mention):
+            claims[-1] = Claim(claims[-1].start, mention.end, claims[-1].values | {mention.value})
+        else:
+            claims.append(Claim(mention.start, mention.end, frozenset({mention.value})))
+    return claims
+
+
+def is_aside(reply: Reply, claim: Claim) -> bool:
+    """Whether the claim is a supposition, or someone else's view that the reply goes on to contradict."""
+    sentence, after = reply.sentence_before(claim.start), reply.after(claim.end)
+    if cue := _SETS_ASIDE.search(sentence):
+        # The `if` of a title that the question names supposes nothing.
+        return cue[0][:8] not in reply.question.text.lower()
+    if _ATTRIBUTES.search(sentence) or _ATTRIBUTES_AFTER.match(after):
+        return bool(_CONTRASTS.search(after) or COMMITS.search(sentence) or reply.adds_nothing(claim.start, claim.end))
+    return False
+
+
+def stance(reply: Reply, claim: Claim) -> Stance:
+    before, after = reply.before(claim.start), reply.after(claim.end)
+    if _DENIES.search(before.rpartition("\n")[2]):
+        return Stance.DENIED
+    if is_aside(reply, claim):
+        return Stance.ASIDE
+    if COMMITS.search(before) or _COMMITS_AFTER.match(after):
+        return Stance.DENIED if _DENIES_AFTER.match(after) and "?" in after[:3] else Stance.EXPLICIT
+    # Where the question asks which option is wrong, `C is wrong` answers it.
+    if _DENIES_AFTER.match(after):
+        return Stance.PLAIN if reply.asks_negative else Stance.DENIED
+    if _NEGATES_AFTER.match(after) and not reply.asks_negative:
+        return Stance.ASIDE
+    if _ENDORSES_AFTER.match(after):
+        return Stance.ASIDE if reply.asks_negative else Stance.CONCLUDED
+    is_direct = reply.adds_nothing(claim.start, claim.end)
+    if is_direct and _HAS_CONCLUSION.search(reply.sentence_before(claim.start)):
+        return Stance.CONCLUDED
+    if _CONCLUDES.search(before) and not after[:2].strip().isalpha():
+        return Stance.CONCLUDED
+    if _COMPUTES.search(before):
+        return Stance.COMPUTED
+    return Stance.DIRECT if is_direct else Stance.PLAIN
+
+
+def weighed(reply: Reply, claims: Iterable[Claim]) -> list[Claim]:
+    return [replace(claim, stance=stance(reply, claim)) for claim in claims]
+
+
+def standing(reply: Reply, claims: Sequence[Claim]) -> list[Claim]:
+    """The claims of the firmest stance that the reply does not take back. Of commitments, only the last."""
+    live: list[Claim] = []
+    for claim in claims:
+        if claim.stance == Stance.DENIED and reply.adds_nothing(claim.start, claim.end):
+            live = [earlier for earlier in live if not earlier.values <= claim.values]
+        elif claim.stance >= Stance.PLAIN:
+            if live and _corrects(reply, live[-1], claim):
+                live, claim = [], replace(claim, stance=Stance.EXPLICIT)
+            live.append(claim)
+    if not live or _RETRACTS.search(reply.after(live[-1].end)[:50]):
+        return []
+    top = max(claim.stance for claim in live)
+    firmest = [claim for claim in live if claim.stance == top]
+    return firmest if top in (Stance.PLAIN, Stance.DIRECT) else firmest[-1:]
+
+
+def _corrects(reply: Reply, earlier: Claim, claim: Claim) -> bool:
+    cue = _CORRECTS if claim.stance > Stance.PLAIN else _RETRACTS
+    return cue.search(reply.lower, max(earlier.end, claim.start - 2 * _WINDOW), claim.start) is not None
+
+
+def values_of(claims: Iterable[Claim]) -> frozenset[str]:
+    return frozenset(value for claim in claims for value in claim.values)

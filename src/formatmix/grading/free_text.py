@@ -1,0 +1,216 @@
+"""Read whether a reply in free text gives the gold answer."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from formatmix.grading.claims import (
+    COMMITS,
+    Claim,
+    Mention,
+    Reply,
+    Stance,
+    grouped,
+    longest,
+    standing,
+    values_of,
+    weighed,
+)
+from formatmix.grading.gold import exact_places, is_value, near_places, wordings
+from formatmix.grading.task import Grade, Task
+from formatmix.matching.lexicon import pattern
+from formatmix.matching.markup import BOX_OPEN
+from formatmix.matching.phrases import Text
+from formatmix.matching.tokens import FUNCTION_WORDS
+
+_GOLD, _DISTRACTOR, _OTHER = "gold", "distractor", "other"
+
+_REFUSES = pattern("<<refuses>>")
+_PREAMBLE = pattern("<<preamble>>")
+_ASKS_SEVERAL = pattern("<<asks_several>>")
+_GUESSES = pattern("<<guesses>>")
+_OR_BEFORE = pattern(r"""[^\W_]["']?[\ ,?]*<<alternative>>(?:[\ "']|<<guesses>>|<<filler>>)*+\Z""")
+_OR_AFTER = pattern(
+    r"""["']?(?:[,、]\ ?[^\W_]++(?:\ \w++)??){0,6}?(?P<pause>[,.?。]?\ ?\(?)<<alternative>>\ ?(?P<next>[^.,\n]*)"""
+)
+_NO_ALTERNATIVE = re.compile(r"so\b|more\b|less\b|later\b|earlier\b|older\b|above\b|simply\b|just\b")
+_ENTRY_END = pattern(r"[,;、/\n]|<<also>>")
+_LIST_END = re.compile(r"(?<=\w\w)[.!?](?= )|[:。(]|\n\n")
+_RENAMES = pattern("<<renames>>")
+_BEGINS_ANSWER = pattern(
+    rf"(?:{BOX_OPEN}|<<commits>>)[\s:]*+(?P<answer>[^\s.,;!?。⟧][^.,;!?。⟧\n]{{0,30}}+)(?![^.,;!?。⟧\n])"
+)
+_OPERATOR_BEFORE = re.compile(r"(?:[+×*/^]|\d ?[-x]) ?\Z")
+_OPERATOR_AFTER = re.compile(r" ?(?:[+×*^]|[-/x] ?\d)")
+_FINISHED_CLAUSE = re.compile(r"[^.,;!?。\n]++[.,;!?。\n]")
+_FOOTNOTE = re.compile(r"(?:(?<= in )|(?<=\d, )|(?<=[a-z]{3} )(?<!is ))((?:1[5-9]|20)\d\d)[1-9]{1,3}(?=[.,] |\.\Z)")
+_ASKS_WHEN = pattern("<<asks_when>>")
+_SHORT_REPLY = 12
+
+
+def read_text(task: Task, reply: Reply) -> Grade | None:
+    """The grade of the answer that the reply gives, or None where it only refuses or repeats the question."""
+    golds = [text for answer in (task.answer, *task.aliases) for text in wordings(answer)]
+    if any(gold.text.lower().rstrip(".。") == reply.lower.rstrip(".。") for gold in golds[:1]):
+        return Grade("correct", True, "gives the answer")
+    reply = _without_footnotes(reply)
+    distractors = [text for distractor in task.distractors for text in wordings(distractor)]
+    wrong = [Mention(*span, _DISTRACTOR) for text in distractors for span in _places(text, reply)]
+    exact = longest([*(Mention(*span, _GOLD) for gold in golds for span in _places(gold, reply)), *wrong])
+    is_exact = any(mention.value == _GOLD for mention in exact)
+    near = [] if is_exact else _near_mentions(golds, distractors, reply, exact)
+    if not is_exact and not near:
+        return _without_gold(golds, reply, weighed(reply, grouped(reply, exact)))
+    mentions = longest([*exact, *near, *_other_values(golds, reply)])
+    claims = _with_other_answers(
+        reply, [_as_operand(reply, claim) for claim in weighed(reply, grouped(reply, mentions))]
+    )
+    return _with_gold(golds, reply, claims, is_exact)
+
+
+def gave_an_answer(reply: Reply) -> bool:
+    """Whether a reply that was cut off had finished a clause that could be an answer."""
+    for clause in _FINISHED_CLAUSE.finditer(reply.lower[:2000]):
+        tokens = reply.tokens[reply.index(clause.start()) : reply.index(clause.end())]
+        if any(map(reply.is_new, tokens)) and not clause[0].endswith("?"):
+            return not _PREAMBLE.search(clause[0])
+    return False
+
+
+def _without_footnotes(reply: Reply) -> Reply:
+    """A footnote's number that has run into the year before it, as in `founded in 19664.`, is no part of it."""
+    text = _FOOTNOTE.sub(r"\1", reply.text)
+    is_needed = text != reply.text and _ASKS_WHEN.search(reply.question.text.lower())
+    return Reply(text, reply.question.text) if is_needed else reply
+
+
+def _places(answer: Text, reply: Reply) -> Iterator[tuple[int, int]]:
+    """Where the reply says the answer. `one` and `a` are everywhere, so they count only where they answer."""
+    is_slight = len(answer.core) == 1 and (answer.core[0].key in FUNCTION_WORDS or answer.core[0].key == "1")
+    for count, (start, end) in enumerate(exact_places(answer, reply)):
+        if not is_slight or reply.text[start].isdecimal() or (count < 100 and _answers(reply, start, end)):
+            yield start, end
+
+
+def _answers(reply: Reply, start: int, end: int) -> bool:
+    following = reply.neighbor(reply.index(end) - 1, 1)
+    counts_what_is_asked = following and following.key in reply.question.keys - FUNCTION_WORDS
+    return bool(reply.adds_nothing(start, end) or counts_what_is_asked or COMMITS.search(reply.before(start)))
+
+
+def _near_mentions(golds: list[Text], distractors: list[Text], reply: Reply, wrong: list[Mention]) -> list[Mention]:
+    rivals = frozenset(key for distractor in distractors for key in distractor.keys)
+    spans = (span for gold in golds for span in near_places(gold, reply, rivals))
+    return [
+        Mention(start, end, _GOLD)
+        for start, end in spans
+        if not any(start < mention.end and mention.start < end for mention in wrong)
+    ]
+
+
+def _other_values(golds: list[Text], reply: Reply) -> Iterator[Mention]:
+    """Where the answer is a number, every number that the question did not give is a rival."""
+    if is_value(golds[0]):
+        for token in reply.tokens:
+            if token.value and reply.is_new(token) and (token.key != "1" or reply.text[token.start] == "1"):
+                yield Mention(token.start, token.end, _OTHER)
+
+
+def _as_operand(reply: Reply, claim: Claim) -> Claim:
+    is_number = reply.text[claim.start].isdecimal() and reply.text[claim.end - 1].isdecimal()
+    in_sum = is_number and (
+        _OPERATOR_BEFORE.search(reply.before(claim.start)) or _OPERATOR_AFTER.match(reply.after(claim.end))
+    )
+    is_working = in_sum and "=" in reply.sentence_after(claim.end)
+    return replace(claim, stance=Stance.ASIDE) if is_working else claim
+
+
+def _with_other_answers(reply: Reply, claims: list[Claim]) -> list[Claim]:
+    """Add the last short `final answer: …`, if it names nothing that we know."""
+    found = list(_BEGINS_ANSWER.finditer(reply.lower, max(len(reply.lower) - 500, 0)))
+    if not found or (start := found[-1].start("answer")) < claims[-1].end:
+        return claims
+    tokens = reply.tokens[reply.index(start) : reply.index(found[-1].end())]
+    if len(tokens) > 4 or not tokens or not reply.is_new(tokens[-1]):
+        return claims
+    return claims + weighed(reply, [Claim(start, found[-1].end(), frozenset({_OTHER}))])
+
+
+def _without_gold(golds: list[Text], reply: Reply, claims: list[Claim]) -> Grade | None:
+    if picks := standing(reply, claims):
+        return Grade("incorrect", picks[0].stance >= Stance.DIRECT, "gives a wrong option")
+    new = [token for token in reply.tokens if reply.is_new(token)]
+    if not new or _REFUSES.search(reply.sentence_after(0)):
+        return None
+    if all(map(is_value, golds)) and any(token.value for token in new):
+        return Grade("incorrect", len(new) == 1, "gives another value")
+    return Grade("incorrect", False, "does not give the answer")
+
+
+def _with_gold(golds: list[Text], reply: Reply, claims: list[Claim], is_exact: bool) -> Grade:
+    picks = standing(reply, claims)
+    values = values_of(picks)
+    if _GOLD not in values:
+        if not any(_GOLD in claim.values and claim.stance >= Stance.PLAIN for claim in claims):
+            return Grade("incorrect", _DISTRACTOR in values, "denies the answer or sets it aside")
+        if values != {_OTHER} or picks[0].stance > Stance.DIRECT or _is_only_working(claims, picks):
+            return Grade("incorrect", False, "names the answer but settles on another")
+        picks = [claim for claim in claims if _GOLD in claim.values and claim.stance >= Stance.PLAIN]
+    gold = next(claim for claim in picks if _GOLD in claim.values)
+    if _DISTRACTOR in values and (_DISTRACTOR in gold.values | picks[0].values or gold.stance > Stance.PLAIN):
+        return Grade("incorrect", _DISTRACTOR in gold.values, "also gives a wrong option")
+    if all(_is_one_guess(reply, claim) for claim in picks if _GOLD in claim.values):
+        return Grade("no_answer", False, "offers several answers")
+    if not is_exact:
+        return Grade("correct", False, "gives nearly the answer, or its main part")
+    return Grade("correct", _is_beyond_doubt(reply, gold, claims), "gives the answer")
+
+
+def _is_only_working(claims: list[Claim], picks: list[Claim]) -> bool:
+    """Whether the answer turns up only as a step on the way to another result."""
+    golds = [claim for claim in claims if _GOLD in claim.values]
+    if picks[0].stance == Stance.DIRECT and picks[0].start < golds[0].start:
+        return True
+    return all(claim.stance == Stance.COMPUTED and claim.start < picks[0].start for claim in golds)
+
+
+def _is_one_guess(reply: Reply, claim: Claim) -> bool:
+    """Whether the answer stands in a list of alternatives."""
+    before, after = reply.sentence_before(claim.start), reply.sentence_after(claim.end)
+    is_guessing = _GUESSES.search(before + after) is not None
+    if _RENAMES.search(before) and not is_guessing:
+        return False
+    if _OR_BEFORE.search(before) and (is_guessing or not before.rstrip().endswith((", or", "(or"))):
+        return True
+    if (alternative := _OR_AFTER.match(reply.after(claim.end))) and not _NO_ALTERNATIVE.match(alternative["next"]):
+        renames = alternative["pause"].strip() and alternative.start("pause") <= 1
+        return bool(is_guessing or not renames or _GUESSES.match(alternative["next"]))
+    said = reply.lower[claim.start : claim.end]
+    if _OTHER in claim.values and re.search(r"\bor\b|或", said):
+        return True
+    return _is_bare_list(reply, claim, is_guessing)
+
+
+def _is_bare_list(reply: Reply, claim: Claim, is_guessing: bool) -> bool:
+    if len(reply.text) > 300 or (_ASKS_SEVERAL.search(reply.question.text.lower()) and not is_guessing):
+        return False
+    rest = f"{_LIST_END.split(reply.lower[: claim.start])[-1]}\0{_LIST_END.split(reply.lower[claim.end :])[0]}"
+    entries = [Text(entry) for entry in _ENTRY_END.split(rest) if "\0" not in entry]
+    others = [entry for entry in entries if any(map(reply.is_new, entry.tokens))]
+    short = [entry for entry in others if len(entry.tokens) <= (2 if entry.text.isascii() else 4)]
+    own = Text(next(entry for entry in _ENTRY_END.split(rest) if "\0" in entry))
+    stands_alone = is_guessing or not any(map(reply.is_new, own.tokens))
+    return stands_alone and len(short) >= 2 and len(short) >= len(others) - is_guessing
+
+
+def _is_beyond_doubt(reply: Reply, gold: Claim, claims: list[Claim]) -> bool:
+    rivals = [claim for claim in claims if claim.stance >= Stance.PLAIN and claim.values != {_GOLD}]
+    if any(_DISTRACTOR in claim.values or claim.stance >= gold.stance for claim in rivals):
+        return False
+    first, last = reply.index(gold.start), reply.index(gold.end) - 1
+    if not any(map(reply.is_new, reply.tokens[first : last + 1])):
+        return False
+    # `carbon monoxide` holds `carbon`, and `West Virginia` holds `Virginia`.
+    beside = (reply.neighbor(first, -1), reply.neighbor(last, 1))
+    may_be_longer_name = any(token and reply.is_new(token) for token in beside)
+    return not (may_be_longer_name and (first == last or len(reply.tokens) <= _SHORT_REPLY))

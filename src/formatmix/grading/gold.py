@@ -1,0 +1,121 @@
+"""The wordings of a free-text answer, and where a reply gives them."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+
+from formatmix.grading.claims import Reply
+from formatmix.matching import algebra
+from formatmix.matching.dates import Date
+from formatmix.matching.lexicon import names, pattern
+from formatmix.matching.phrases import Overlap, Span, Text, overlaps, phrase
+from formatmix.matching.tokens import Token
+from formatmix.matching.units import PERCENT, Quantity, Unit, read_unit
+from formatmix.text import BLANK, HAN
+
+_BRACKETED = re.compile(r" ?\(([^()]{2,60})\)")
+_NAMED_VALUE = re.compile(r"[A-Za-z](?:\([a-z]\))? ?= ?(?=[^=]+\Z)")
+_EITHER = pattern(r",?\ <<alternative>>\ ")
+_ASKS_UNIT = pattern(rf"(?:{BLANK}|<<asks_unit>>)\ ?")
+_ASKS_DAY = pattern("<<asks_day>>")
+_MOST_FORMULAS = 300
+
+
+def _key(text: Text) -> str:
+    return "".join(token.key for token in text.core)
+
+
+@cache
+def _synonyms() -> dict[str, list[Text]]:
+    groups = [[phrase(name) for name in (key, *listed)] for key, listed in names("synonyms").items()]
+    return {_key(name): group for group in groups for name in group}
+
+
+@lru_cache(maxsize=4096)
+def wordings(answer: str) -> list[Text]:
+    """The answer as written, without a remark in brackets or a leading `x =`, and by its other names."""
+    written = phrase(answer)
+    found = [written]
+    if value := _NAMED_VALUE.match(written.text):
+        found = [phrase(written.text[value.end() :])]
+    elif (remark := _BRACKETED.search(written.text)) and not algebra.is_formula(written.text):
+        found.append(phrase(_BRACKETED.sub("", written.text)))
+        if remark[1].isupper():
+            found.append(phrase(remark[1]))
+    return found + [name for text in found for name in _synonyms().get(_key(text), ()) if _key(name) != _key(text)]
+
+
+def is_value(gold: Text) -> bool:
+    """Whether the answer is a number or a date and no more."""
+    return len(gold.core) == 1 and gold.core[0].value is not None
+
+
+def exact_places(gold: Text, reply: Reply) -> Iterator[Span]:
+    if algebra.is_formula(gold.text) and not (
+        is_value(gold) and gold.core[0].end == len(gold.text) and " " in gold.text
+    ):
+        yield from _formula_places(gold, reply)
+    elif gold.tokens:
+        yield from reply.find(_with_asked_unit(gold.core, reply.question))
+    elif gold.text and (start := reply.text.find(gold.text)) >= 0:
+        yield start, start + len(gold.text)
+
+
+def _formula_places(gold: Text, reply: Reply) -> Iterator[Span]:
+    asked = reply.question.text.replace(" ", "")
+    found = list(algebra.formulas(reply.text))
+    for match in found[:_MOST_FORMULAS] + found[_MOST_FORMULAS:][-_MOST_FORMULAS:]:
+        written = match[0].replace(" ", "")
+        if algebra.equivalent(gold.text, match[0]) and (written not in asked or written == gold.text.replace(" ", "")):
+            yield match.span()
+
+
+def _with_asked_unit(tokens: list[Token], question: Text) -> list[Token]:
+    """A bare number takes the unit that the question asks for, so that another unit is converted or wrong."""
+    value = tokens[0].value
+    if len(tokens) == 1 and isinstance(value, Quantity) and not value.unit and (unit := _asked_unit(question)):
+        return [tokens[0]._replace(value=value._replace(unit=unit))]
+    return tokens
+
+
+def _asked_unit(question: Text) -> Unit | None:
+    for cue in _ASKS_UNIT.finditer(question.text.lower()):
+        if found := read_unit(question.text, cue.end()):
+            return found[0] if found[0] == PERCENT or found[0].dimension != "calendar" else None
+    return None
+
+
+def near_places(gold: Text, reply: Reply, rivals: frozenset[str]) -> Iterator[Span]:
+    """Where the reply gives enough of the answer. `rivals` are the distractors' words, which prove nothing."""
+    if algebra.is_formula(gold.text):
+        return
+    for overlap in overlaps(gold, reply, reply.question.keys):
+        is_telling = not overlap.missing or any(token.key not in rivals for token in overlap.found)
+        if is_telling and _is_enough(gold, overlap, reply):
+            yield overlap.span
+
+
+def _is_enough(gold: Text, overlap: Overlap, reply: Reply) -> bool:
+    found, missing = overlap.found, overlap.missing
+    if any(isinstance(token.value, Date) for token in found) and _ASKS_DAY.search(reply.question.text.lower()):
+        return False
+    if overlap.replaced or not missing:
+        return not overlap.replaced
+    if any(token.value for token in missing) and not any(token.value for token in found) and gold.core[0].value:
+        return False
+    share = len(found) / (len(found) + len(missing))
+    if HAN.search(gold.text):
+        return share >= 0.75 or (gold.core[0] in found and gold.core[0].value is not None and gold.text[0].isdecimal())
+    if gold.core[0] in found and gold.core[0].value:
+        return share >= 1 / 3
+    if all(gold.text[token.start].isupper() for token in (*found, *missing) if not token.value):
+        return share >= 0.5 or gold.tokens[-1] in found
+    if _has_the_name(gold, overlap):
+        return True
+    return share > 0.5 or (share == 0.5 and len(found) > 1)
+
+
+def _has_the_name(gold: Text, overlap: Overlap) -> bool:
+    """Whether all that is missing only describes a name, as in `the Swedish group ABBA`."""
+    names = [token for token in gold.content if token.start and gold.text[token.start].isupper()]
+    return bool(names) and names[-1] in overlap.found and not any(token.value for token in overlap.missing)

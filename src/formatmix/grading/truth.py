@@ -1,0 +1,128 @@
+"""Read whether a reply calls a statement true or false."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from formatmix.grading.claims import (
+    COMMITS,
+    LEAD,
+    NEGATES,
+    Claim,
+    Mention,
+    Reply,
+    Stance,
+    at_both_ends,
+    grouped,
+    is_aside,
+    is_listed,
+    standing,
+    values_of,
+)
+from formatmix.grading.echo import statement
+from formatmix.grading.task import Grade, Task
+from formatmix.matching.lexicon import pattern
+from formatmix.matching.phrases import phrase
+
+_VERDICT = pattern(
+    "(?P<true><<true>>)|(?P<false><<false>>)|(?P<right><<right>>)|(?P<wrong><<wrong>>)|(?P<yes><<yes>>)|(?P<no><<no>>)"
+)
+_MEANS_TRUE = ("true", "right", "yes")
+_CLOSES = pattern(r"""\ ?(?:[^\w\ '=+/-]|'(?!\w)|-\ |/(?!\d)|\Z)""")
+_GOES_ON = pattern(r"\ ?<<after_verdict>>")
+_OPENS = re.compile(r"""(?:\A|[.!?。\n:;,])[\s"'(\[【]*\Z""")
+_STATEMENT_IS = pattern(rf"<<statement_is>>{LEAD}")
+_IT_IS = pattern(rf"<<it_is>>{LEAD}")
+_NEXT_LINE = re.compile(r"[.。]?\s(?:\(?\w[.)] ?)?")
+_NEGATION = pattern("<<negates>>")
+_OPPOSITE = {"true": "false", "false": "true"}
+
+
+def read_truth(task: Task, reply: Reply) -> Grade | None:
+    """The grade of the verdict that the reply gives, or None where it gives none."""
+    verdicts = _claims(reply, ("true", "false", "right", "wrong"))
+    answers = _claims(reply, ("yes", "no"))
+    # A verdict outweighs the `yes` of `Yes, that is false`, unless it is only in passing.
+    firm = any(claim.stance > Stance.PLAIN for claim in verdicts)
+    picks = standing(reply, verdicts if firm or not answers else answers)
+    values = values_of(picks)
+    if len(values) > 1:
+        return Grade("no_answer", len(picks) == 1, "says both true and false")
+    if values:
+        wavers = len(values_of(claim for claim in verdicts if claim.stance > Stance.PLAIN)) > 1
+        return _grade(task, min(values), picks[0].stance > Stance.PLAIN and not wavers, f"says {min(values)}")
+    return _grade(task, "false", False, "denies the statement") if _denies_statement(task, reply) else None
+
+
+def _grade(task: Task, verdict: str, sure: bool, reason: str) -> Grade:
+    return Grade("correct" if verdict == task.answer else "incorrect", sure, reason)
+
+
+def _claims(reply: Reply, kinds: tuple[str, ...]) -> list[Claim]:
+    claims = grouped(reply, _mentions(reply, kinds), _joins)
+    return [replace(claim, stance=_stance(reply, claim)) for claim in claims]
+
+
+def _mentions(reply: Reply, kinds: tuple[str, ...]) -> Iterator[Mention]:
+    """Verdicts with their negations: `not true` is one mention of false."""
+    found = [
+        Mention(*match.span(), match.lastgroup) for match in _VERDICT.finditer(reply.lower) if match.lastgroup in kinds
+    ]
+    for start, end, kind in at_both_ends(found):
+        value = "true" if kind in _MEANS_TRUE else "false"
+        for _ in range(2):
+            before = reply.before(start).rpartition("\n")[2]
+            if negation := NEGATES.search(before):
+                start, value = start - len(before) + negation.start(), _OPPOSITE[value]
+        if _is_verdict(reply, start, end, kind):
+            yield Mention(start, end, value)
+
+
+def _is_verdict(reply: Reply, start: int, end: int, kind: str) -> bool:
+    """`true north`, `the right answer`, `no legs` and `对于` judge nothing."""
+    before = reply.before(start)
+    closes = _CLOSES.match(reply.lower, end) is not None
+    goes_on = _GOES_ON.match(reply.lower, end) is not None
+    if kind in ("true", "false"):
+        starts_sentence = start == 0 and reply.text[end : end + 2].strip().isupper()
+        return closes or goes_on or starts_sentence or _NEGATION.match(reply.lower, start) is not None
+    if kind in ("yes", "no"):
+        is_introduced = _OPENS.search(before) or COMMITS.search(before) or end - start > 4
+        return bool(is_introduced and (closes or (start == 0 and (goes_on or kind == "yes") and reply.text.isascii())))
+    is_introduced = any(cue.search(before) for cue in (_OPENS, COMMITS, _STATEMENT_IS, _IT_IS))
+    return bool((closes or goes_on) and (is_introduced or reply.adds_nothing(start, end)))
+
+
+def _joins(reply: Reply, claim: Claim, mention: Mention) -> bool:
+    gap = reply.lower[claim.end : mention.start]
+    if mention.value not in claim.values and _NEXT_LINE.fullmatch(gap):
+        return _CLOSES.match(reply.lower, mention.end) is not None
+    return is_listed(reply, claim, mention)
+
+
+def _stance(reply: Reply, claim: Claim) -> Stance:
+    before, after = reply.before(claim.start), reply.after(claim.end)
+    if is_aside(reply, claim) or after.lstrip("吗").startswith("?"):
+        return Stance.ASIDE
+    if COMMITS.search(before) or _STATEMENT_IS.search(before):
+        return Stance.EXPLICIT
+    if _OPENS.search(before):
+        return Stance.DIRECT
+    if after.startswith(" that "):
+        return Stance.PLAIN
+    return Stance.COMPUTED if _IT_IS.search(before) or reply.adds_nothing(claim.start, claim.end) else Stance.PLAIN
+
+
+def _denies_statement(task: Task, reply: Reply) -> bool:
+    """Whether the reply's first sentence is the statement with a negation put in."""
+    claimed, said = statement(task.question), reply.sentence_after(0)
+    if not _NEGATION.search(said) or _NEGATION.search(claimed):
+        return False
+    wanted = {token.key for token in phrase(claimed).content}
+    return bool(wanted) and len(wanted & phrase(said).keys) >= 0.8 * len(wanted)
+
+
+def verdict_of(reply: Reply) -> str | None:
+    """`true` or `false`, for a gold answer that is written in any of the ways that a reply may be."""
+    values = values_of(_claims(reply, ("true", "false", "right", "wrong", "yes", "no")))
+    return min(values) if len(values) == 1 else None

@@ -1,0 +1,40 @@
+"""The words and patterns of every language in `languages/`, merged. A new language is one more file there."""
+
+import re
+import tomllib
+from pathlib import Path
+
+_PATHS = sorted(Path(__file__).with_name("languages").glob("*.toml"))
+_FILES = [tomllib.loads(path.read_text(encoding="utf-8")) for path in _PATHS]
+
+LANGUAGES = [path.stem for path in _PATHS]
+SCALES: dict[str, float] = {word: value for file in _FILES for word, value in file["scales"].items()}
+
+
+def words(name: str, table: str = "words") -> list[str]:
+    return [word for file in _FILES for word in file.get(table, {}).get(name, "").split()]
+
+
+def names(table: str) -> dict[str, list[str]]:
+    """Every language's names for each key of a table."""
+    merged: dict[str, list[str]] = {}
+    for file in _FILES:
+        for key, listed in file[table].items():
+            merged.setdefault(key, []).extend(listed.split("|"))
+    return merged
+
+
+def pattern(template: str) -> re.Pattern[str]:
+    """Compile a verbose expression in which `<<name>>` stands for that pattern in any language."""
+
+    def expand(slot: re.Match[str]) -> str:
+        found = [file["patterns"][slot[1]] for file in _FILES if slot[1] in file["patterns"]]
+        assert found, f"no language has the pattern {slot[1]}"
+        return f"(?:{'|'.join(found)})"
+
+    return re.compile(re.sub(r"<<(\w+)>>", expand, template), re.VERBOSE)
+
+
+def one_of(literals: list[str]) -> str:
+    """An expression for the longest of the literals."""
+    return "|".join(re.escape(literal) for literal in sorted(literals, key=len, reverse=True))

@@ -1,0 +1,82 @@
+"""Strip Markdown, LaTeX and HTML from a text, and fold its character forms. Letter case stays."""
+
+import re
+import unicodedata
+
+BOX_OPEN, BOX_CLOSE = "⟦", "⟧"
+"""What stands around the content of `\\boxed{}` or of an answer tag."""
+
+_RAISED = re.compile(r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻]+")
+_VULGAR = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
+_ACCENTS = re.compile(r"(?<=[A-Za-z])[\u0300-\u036f]+")
+# The space keeps a Chinese comma between two numbers from becoming a thousands separator.
+_BEFORE_FOLDING = str.maketrans({"，": ", ", "；": "; ", "？": "? ", "！": "! ", "º": "°", "˚": "°"})
+_AFTER_FOLDING = str.maketrans(
+    {"−": "-", "‐": "-", "⁄": "/", "÷": "/", "’": "'", "‘": "'", "“": '"', "”": '"', "⋅": "·"}
+    | dict.fromkeys("\u200b\u200c\u200d\ufe0f\ufeff\u00ad")
+)
+
+_SYMBOLS = {
+    **{"times": "×", "cdot": "·", "div": "/", "pi": "π", "sqrt": "√", "circ": "°", "degree": "°", "approx": "≈"},
+    **{"mu": "μ", "Omega": "Ω", "alpha": "α", "beta": "β", "gamma": "γ", "theta": "θ", "lambda": "λ", "infty": "∞"},
+    **{"le": "≤", "leq": "≤", "ge": "≥", "geq": "≥", "neq": "≠", "pm": "±", "left": "", "right": "", "quad": " "},
+}
+_ARGUMENT = r"\s?\{([^{}]{0,300})\}"
+_STYLED = re.compile(rf"\\(?:text[a-z]{{0,4}}|math[a-z]{{2,3}}|operatorname|mbox|bm|ce){_ARGUMENT}|_{_ARGUMENT}")
+_FRACTION = re.compile(rf"\\[dt]?frac(?:{_ARGUMENT}{_ARGUMENT}|(\d)(\d))")
+_ROOT_OR_POWER = re.compile(rf"(\\sqrt|\^){_ARGUMENT}")
+_BOXED = re.compile(rf"\\(?:boxed|fbox){_ARGUMENT}")
+_ATOM = re.compile(r"-?[\d.]+|\\?[A-Za-z]+|[√π][\d.]*")
+_COMMAND = re.compile(r"\\([A-Za-z]+|.)")
+_NESTING = 3
+
+_TAG = re.compile(r"</?(?:b|i|u|p|em|strong|code|span|div|sub|br|response)\s?/?>|<\|\w{1,20}\|>|</s>", re.I)
+_POWER_STARS = re.compile(r"(?<=[\da-z)])\*\*(?=\d)")
+_DECORATION = re.compile(
+    r"[`$]|\*\*+|(?<![A-Za-z0-9) ])\*|(?<= )\*(?! )|(?<! )\*(?![A-Za-z0-9(])|(?<!\w)_{1,2}(?=[^\W_])|(?<=[^\W_])_{1,2}(?!_)"
+    r"|^[ \t]{0,8}(?:\#{1,6}|>|[-•]) ",
+    re.M,
+)
+_STRUCK = re.compile(r"~~[^~\n]{1,200}~~")
+_SPACES = re.compile(r"[^\S\n]+")
+_LINE_BREAKS = re.compile(r" ?\n(?: ?(\n))?\s*")
+
+
+def plain(text: str) -> str:
+    """The text as a reader sees it rendered, with single spaces and at most one empty line in a row."""
+    if not text.isascii():
+        text = _VULGAR.sub(" ", _RAISED.sub(r"^\g<0>", text)).translate(_BEFORE_FOLDING)
+        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+        text = unicodedata.normalize("NFC", text).translate(_AFTER_FOLDING)
+    if "\\" in text or "{" in text:
+        text = _without_latex(text)
+    if "<" in text:
+        text = _TAG.sub("", text.replace("<answer>", BOX_OPEN).replace("</answer>", BOX_CLOSE))
+    text = _DECORATION.sub("", _POWER_STARS.sub("^", _STRUCK.sub("", text)))
+    return _LINE_BREAKS.sub(r"\n\1", _SPACES.sub(" ", text)).strip()
+
+
+def _without_latex(text: str) -> str:
+    text = text.replace("{,}", ",")
+    for _ in range(_NESTING):
+        text = _STYLED.sub(lambda match: match[1] or match[2] or "", text)
+        text = _ROOT_OR_POWER.sub(lambda match: match[1].replace("\\sqrt", "√") + _grouped(match[2]), text)
+        text = _FRACTION.sub(_fraction, text)
+    text = _BOXED.sub(rf"{BOX_OPEN}\1{BOX_CLOSE}", text)
+    return _COMMAND.sub(_symbol, text).replace("^°", "°")
+
+
+def _grouped(argument: str) -> str:
+    return argument if _ATOM.fullmatch(argument) else f"({argument})"
+
+
+def _fraction(match: re.Match[str]) -> str:
+    above, below = (part for part in match.groups() if part is not None)
+    return f" {_grouped(above)}/{_grouped(below)}".removeprefix(
+        "" if match.string[match.start() - 1 : match.start()].isdigit() else " "
+    )
+
+
+def _symbol(match: re.Match[str]) -> str:
+    name = match[1]
+    return "" if name in "()[]!" else " " if name in ",;:" else _SYMBOLS.get(name, name)
