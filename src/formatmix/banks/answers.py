@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -22,6 +22,7 @@ _WORDS = {
 }
 _LETTER = re.compile(r"(?:(?:answer|option|choice|正确答案|答案|选项|选)[\s:_]*)?[(\[【]?([a-z])[)\]】]?[.、。项]?")
 _OPTION_NUMBER = re.compile(r"(?:(?:option|choice|选项)[\s_]*)?\(?([0-9]{1,2})(?:\.0+)?\)?")
+_OWN_LABEL = re.compile(r"\(?\w[\w ]*[).]?")
 _SEVERAL = re.compile(r"[a-h](?:(?:[\s,;、/|&和]|and)*[a-h]){1,7}|[0-9](?:\s*[,;、|]\s*[0-9])+")
 _ZERO_DECIMALS = re.compile(r"^(-?[0-9]+)\.0+$")
 # A few typos must not hide a column's reading, and a few rows must not decide it against many.
@@ -61,9 +62,7 @@ def _by_letter(text: str, options: Options) -> int | None:
     folded = _ZERO_DECIMALS.sub(r"\1", fold(text))
     if match := _LETTER.fullmatch(folded):
         return _place_of(match[1], options)
-    if folded.strip("()") in options.labels or (
-        options.labels and folded[:1].isalpha() and key(text) in options.labels
-    ):
+    if options.labels and _OWN_LABEL.fullmatch(folded) and key(folded) in options.labels:
         return options.labels.index(key(folded))
     if match := LABEL.match(text):
         # "B. Paris" counts only where option B is Paris.
@@ -92,7 +91,36 @@ def _same(text: str) -> str:
     return _ZERO_DECIMALS.sub(r"\1", tidy(fold(text))).rstrip(".。")
 
 
-def choose_reading(answers: Sequence[Answer]) -> Reading:
+def choose_readings(rows: Sequence[Mapping[str, Answer]], forced: Reading | None) -> dict[str, Reading]:
+    """How to read each answer column, by name. The first that is returned decides, and the rest must agree with it."""
+    columns: dict[str, list[Answer]] = {}
+    for row in rows:
+        for name, answer in row.items():
+            columns.setdefault(name, []).append(answer)
+    settled: dict[str, Reading] = {}
+    doubts: dict[str, AmbiguousError] = {}
+    for name, answers in columns.items():
+        try:
+            settled[name] = forced or _best_reading(answers)
+        except AmbiguousError as error:
+            doubts[name] = error
+    fits = {name: sum(reading in answer.picks for answer in columns[name]) for name, reading in settled.items()}
+    if doubts and not any(fits.values()):
+        raise next(iter(doubts.values()))
+
+    first = max(settled, key=lambda name: (fits[name], settled[name] == "letter"))
+    readings = {first: settled[first]}
+    for name in [name for name in columns if name != first]:
+        pairs = [(row[name], row[first].picks.get(settled[first])) for row in rows if name in row and first in row]
+        # Records of one file may each have their own name for the answer.
+        if not pairs and name in doubts:
+            raise doubts[name]
+        if reading := _agreeing_reading(pairs) if pairs else settled[name]:
+            readings[name] = reading
+    return readings
+
+
+def _best_reading(answers: Sequence[Answer]) -> Reading:
     """The reading that fits the most rows. Raises where another that picks other options fits about as many."""
     fits = Counter(reading for answer in answers for reading in answer.picks)
     best = max(_READINGS, key=lambda reading: fits[reading])
@@ -108,17 +136,12 @@ def choose_reading(answers: Sequence[Answer]) -> Reading:
     return best
 
 
-def agreeing_reading(answers: Sequence[Answer], picked: Sequence[int | None]) -> Reading | None:
+def _agreeing_reading(pairs: Sequence[tuple[Answer, int | None]]) -> Reading | None:
     """How a second answer column repeats the first. None where it is something else, such as a worked solution."""
-    agreed = Counter(
-        reading
-        for answer, gold in zip(answers, picked, strict=True)
-        for reading, pick in answer.picks.items()
-        if pick == gold
-    )
-    fits = Counter(reading for answer in answers for reading in answer.picks)
+    agreed = Counter(reading for answer, gold in pairs for reading, pick in answer.picks.items() if pick == gold)
+    fits = Counter(reading for answer, _ in pairs for reading in answer.picks)
     best = max(_READINGS, key=lambda reading: (agreed[reading], fits[reading]))
-    return best if 2 * fits[best] >= sum(bool(answer.text) for answer in answers) else None
+    return best if 2 * fits[best] >= sum(bool(answer.text) for answer, _ in pairs) else None
 
 
 def pick(answer: Answer, reading: Reading, options: tuple[str, ...], *, strict: bool) -> int:

@@ -41,18 +41,18 @@ def read_delimited(path: Path, layout: Layout) -> Iterator[Table]:
 
 def _entries(path: Path, lines: list[str], separator: str, header: Header) -> Iterator[Entry]:
     unclosed = 0
-    for number, cells in islice(_rows(lines, separator, len(header.names)), header.start, None):
+    for number, cells in islice(_rows(lines, separator, header), header.start, None):
         place = f"line {number}"
         if cells is None:
             unclosed += 1
             if unclosed > _MAX_UNCLOSED:
                 raise UnreadableError(f"{path}: over {_MAX_UNCLOSED} lines have an unclosed quote, such as {place}")
             yield Entry(place, fault=f"a quote is not closed within {MAX_RECORD_CHARACTERS:,} characters")
-        elif not _is_fence(cells) and (entry := header.entry(place, cells)):
+        elif cells != ["```"] and (entry := header.entry(place, cells)):
             yield entry
 
 
-def _rows(lines: list[str], separator: str, width: int = 0) -> Iterator[tuple[int, list[str] | None]]:
+def _rows(lines: list[str], separator: str, header: Header | None = None) -> Iterator[tuple[int, list[str] | None]]:
     """Each row's first line and its cells. A row with an unclosed quote has none, and costs that one line."""
     start = 0
     while start < len(lines):
@@ -64,8 +64,10 @@ def _rows(lines: list[str], separator: str, width: int = 0) -> Iterator[tuple[in
             try:
                 cells, used = next(reader), reader.line_num
             except csv.Error:
-                cells = _as_typed(line, separator, width)
-            if used > 1 and _is_whole_row(line, separator, width):
+                cells = _as_typed(line, separator, header)
+            # Two stray quotes in different records look like one cell that spans them.
+            ends = (line, lines[start + used - 1])
+            if used > 1 and header and all(_is_whole_row(end.split(separator), header) for end in ends):
                 cells, used = None, 1
         yield start + 1, cells
         start += used
@@ -79,19 +81,16 @@ def _window(lines: list[str], start: int) -> Iterator[str]:
         start += 1
 
 
-def _as_typed(line: str, separator: str, width: int) -> list[str] | None:
+def _as_typed(line: str, separator: str, header: Header | None) -> list[str] | None:
     """A line whose quotes are part of its text, as in `"Hamlet" is by,...`."""
     cells = line.split(separator)
-    if any(cell.count('"') % 2 for cell in cells) or width not in (0, len(cells)):
+    if any(cell.count('"') % 2 for cell in cells) or (header and len(header.names) != len(cells)):
         return None
     return [_WRAPPED.sub(r"\1", cell) for cell in cells]
 
 
-def _is_whole_row(line: str, separator: str, width: int) -> bool:
-    """Whether a line that opens a quote is a record by itself, so that a later stray quote only seems to close it."""
-    cells = line.split(separator)
-    return len(cells) == width and line.count('"') == 1 and bool(_SHORT_ANSWER.fullmatch(cells[-1].strip()))
-
-
-def _is_fence(cells: list[str]) -> bool:
-    return cells == ["```"]
+def _is_whole_row(cells: list[str], header: Header) -> bool:
+    if len(cells) != len(header.names) or header.answer is None:
+        return False
+    answer = cells[header.answer].strip(' "')
+    return bool(_SHORT_ANSWER.fullmatch(answer)) or (answer != "" and [c.strip(' "') for c in cells].count(answer) > 1)

@@ -33,7 +33,9 @@ class Header:
     names: tuple[str, ...]
     start: int
     """How many rows stand before the first record."""
-    fit: Fit
+    fit: Fit = Fit.NONE
+    answer: int | None = None
+    """The answer's column."""
 
     def entry(self, place: str, cells: Cells) -> Entry | None:
         """None for a row that is empty or repeats the header, as in files that were joined."""
@@ -56,10 +58,10 @@ def find_header(rows: Sequence[Cells], layout: Layout) -> Header:
         return named
     if records and (layout.question_column or "").isdigit():
         numbers = tuple(str(number + 1) for number in range(max(map(len, records))))
-        return Header(numbers, start, _fit(numbers, layout))
+        return _fitted(numbers, start, layout)
     if records and layout.question_column is None and _is_mmlu(records):
-        return Header(_MMLU, start, Fit.WHOLE)
-    return named or Header(records[0] if records else (), start + 1, Fit.NONE)
+        return Header(_MMLU, start, Fit.WHOLE, _MMLU.index("answer"))
+    return named or Header(records[0] if records else (), start + 1)
 
 
 def _candidates(rows: list[tuple[str, ...]], layout: Layout) -> Iterator[Header]:
@@ -67,19 +69,19 @@ def _candidates(rows: list[tuple[str, ...]], layout: Layout) -> Iterator[Header]
         if _count(row) < 2 or not has_question(row, layout):
             continue
         # A header of two rows, such as "Options" above A, B, C and D.
-        if _count(below) > 1 and all(is_usual(name) for name in below if name):
+        if _count(below) > 1 and ("" in row or "" in below) and all(is_usual(name) for name in below if name):
             names = tuple(lower or upper for lower, upper in zip_longest(below, row, fillvalue=""))
-            if _fit(names, layout) == Fit.WHOLE:
-                yield Header(names, number + 2, Fit.WHOLE)
-        yield Header(row, number + 1, _fit(row, layout))
+            if (header := _fitted(names, number + 2, layout)).fit == Fit.WHOLE:
+                yield header
+        yield _fitted(row, number + 1, layout)
 
 
-def _fit(names: tuple[str, ...], layout: Layout) -> Fit:
+def _fitted(names: tuple[str, ...], start: int, layout: Layout) -> Header:
     try:
         columns = find_columns(names, layout)
     except BadRecordError:
-        return Fit.QUESTION if _count(names) > 2 else Fit.NONE
-    return Fit.WHOLE if columns.options or columns.distractors else Fit.ANSWER
+        return Header(names, start, Fit.QUESTION if _count(names) > 2 else Fit.NONE)
+    return Header(names, start, Fit.WHOLE if columns.options or columns.distractors else Fit.ANSWER, columns.answers[0])
 
 
 def _is_mmlu(records: list[tuple[str, ...]]) -> bool:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from formatmix.banks.answers import AmbiguousError, Answer, agreeing_reading, choose_reading, pick, read_answer
+from formatmix.banks.answers import AmbiguousError, Answer, choose_readings, pick, read_answer
 from formatmix.banks.columns import Columns, find_columns, listing
 from formatmix.banks.layout import Layout, Reading
 from formatmix.banks.options import Options, checked, options_after, options_in, without_labels
@@ -25,7 +25,7 @@ from formatmix.banks.table import (
 from formatmix.errors import InputError
 from formatmix.hashing import digest, shuffled
 from formatmix.progress import log
-from formatmix.records import LETTERS, Item, Restriction
+from formatmix.records import LETTERS, Item, Restriction, Split
 from formatmix.store import describe
 from formatmix.text import language_of
 
@@ -128,12 +128,12 @@ def _pending(
     if passage := cell_text(others.get("passage")):
         question = f"{passage}\n{question}"
     fields = defaults | _details(others, columns) | {"question": question, "options": options.texts}
-    fields.setdefault("lang", None)
-    fields["lang"] = fields["lang"] or _language(question, options.texts)
+    if "lang" not in fields:
+        fields["lang"] = _language(question, options.texts)
     if layout.group_by and layout.group_by.lower() == "subject" and "group" not in fields:
         fields["group"] = fields["subject"] or None
     answers = {
-        columns.keys[column]: read_answer(place, _answer_text(values[column]), options)
+        columns.keys[column]: read_answer(place, _joined(values[column]), options)
         for column in (columns.answers if gold is None else ())
     }
     return _Pending(number, place, columns, fields, answers, gold)
@@ -168,7 +168,7 @@ def _distractors(values: list[object]) -> tuple[str, ...]:
     return tuple(map(cell_text, values)) if len(values) > 1 else options_in(values).texts
 
 
-def _answer_text(value: object) -> str:
+def _joined(value: object) -> str:
     return ", ".join(map(cell_text, value)) if isinstance(value, list) else cell_text(value)
 
 
@@ -176,19 +176,20 @@ def _details(others: dict[str, object], columns: Columns) -> dict[str, Any]:
     """The fields that the record itself gives, besides the question, its options and its answer."""
     details: dict[str, Any] = {}
     if columns.ours:
-        details = {name: cell_text(others.get(name)) or None for name in ("split", "group", "restriction")}
+        details = {name: cell_text(others.get(name)) or None for name in ("group", "restriction")}
+        details["split"] = others["split"] if others.get("split") in get_args(Split) else None
         details |= {name: cell_text(others[name]) for name in ("source", "subject")}
         if name := cell_text(others["id"]):
             details["id"] = name
     elif subject := others.get("subject"):
-        details["subject"] = _answer_text(subject)
+        details["subject"] = _joined(subject)
     if restriction := _restriction(cell_text(others.get("canary")), columns):
         details["restriction"] = restriction
     if "group_by" in others:
         details["group"] = cell_text(others["group_by"]) or None
     if aliases := others.get("aliases"):
         names = aliases if isinstance(aliases, list) else cell_text(aliases).split("|")
-        details["aliases"] = tuple(filter(None, map(cell_text, names)))
+        details["aliases"] = tuple(filter(None, map(cell_text, names))) or None
     language = cell_text(others.get("lang")).lower()
     if tag := _LANGUAGE_TAG.fullmatch(_LANGUAGES.get(language, language)):
         details["lang"] = _LANGUAGES.get(tag[1], tag[1])
@@ -210,50 +211,20 @@ def _language(question: str, options: tuple[str, ...]) -> str:
 
 
 def _readings(records: list[_Pending], layout: Layout, where: str) -> dict[str, Reading]:
-    """How to read each answer column. The first decides, and the others must agree with it."""
-    columns: dict[str, list[Answer]] = {}
-    for record in records:
-        for name, answer in record.answers.items():
-            columns.setdefault(name, []).append(answer)
-    if not columns:
+    if not records:
         return {}
-    settled: dict[str, Reading] = {}
-    doubts = []
-    for name, answers in columns.items():
-        try:
-            settled[name] = layout.answer_as or (
-                "letter" if records[0].columns.ours and _lettered(answers) else choose_reading(answers)
-            )
-        except AmbiguousError as error:
-            doubts.append(error)
-    if doubts and not any(settled[name] in answer.picks for name in settled for answer in columns[name]):
-        if set(records[0].columns.keys) != _HUB_MMLU or not all(
-            "index0" in answer.picks for answer in columns["answer"]
-        ):
-            raise InputError(f"{where}, {doubts[0]}")
+    rows, columns = [record.answers for record in records], records[0].columns
+    try:
+        return choose_readings(rows, layout.answer_as)
+    except AmbiguousError as error:
+        # Where the answers leave it open, a layout that we know does not.
+        known: Reading = "letter" if columns.ours else "index0"
+        familiar = columns.ours or set(columns.keys) == _HUB_MMLU
+        if not familiar or not all("answer" in row and known in row["answer"].picks for row in rows):
+            raise InputError(f"{where}, {error}") from None
+    if not columns.ours:
         log.warning("%s has the columns of the hub's MMLU, so its answers count from 0; --answer-as overrides", where)
-        settled = {"answer": "index0"}
-
-    first = max(
-        settled, key=lambda name: (sum(settled[name] in a.picks for a in columns[name]), settled[name] == "letter")
-    )
-    readings = {first: settled[first]}
-    for name in [name for name in columns if name != first]:
-        having = [record.answers for record in records if name in record.answers]
-        picked = [answers[first].picks.get(settled[first]) if first in answers else None for answers in having]
-        # Records of one file may differ in the name of their answer.
-        reading = (
-            agreeing_reading(columns[name], picked)
-            if any(first in answers for answers in having)
-            else settled.get(name)
-        )
-        if reading:
-            readings[name] = reading
-    return readings
-
-
-def _lettered(answers: list[Answer]) -> bool:
-    return all("letter" in answer.picks for answer in answers)
+    return {"answer": known}
 
 
 def _gold(record: _Pending, readings: dict[str, Reading], layout: Layout) -> int:

@@ -22,6 +22,7 @@ from formatmix.banks.table import (
 )
 
 _FENCE = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.DOTALL)
+_STRING_OR_SLIP = re.compile(r'("(?:[^"\\]|\\.?)*+"?)|//.*|,(?=\s*+[\]}])')
 _OBJECT_ON_FIRST_LINE = re.compile(r"\s*\{.*\},?[ \t]*\n")
 
 
@@ -40,19 +41,28 @@ parse_json = json.JSONDecoder(
 ).decode
 
 
+def _parse_typed(text: str) -> Any:
+    """JSON as people type it, with comments and a comma after the last item."""
+    try:
+        return parse_json(text)
+    except json.JSONDecodeError:
+        return parse_json(_STRING_OR_SLIP.sub(lambda match: match[1] or " ", text))
+
+
 def read_json(path: Path, layout: Layout) -> Iterator[Table]:
     text = _FENCE.sub(r"\n\1", read_text(path, layout.encoding))
+    by_line = path.suffix.lower() != ".json" or not text.strip() or _OBJECT_ON_FIRST_LINE.match(text)
     try:
-        document = parse_json(text)
+        document = parse_json(text) if by_line else _parse_typed(text)
     except RecursionError:
         raise too_deep(path) from None
     except json.JSONDecodeError as error:
-        if path.suffix.lower() == ".json" and text.strip() and not _OBJECT_ON_FIRST_LINE.match(text):
+        if not by_line:
             raise UnreadableError(f"{path}, line {error.lineno}: {_describe(error)}") from None
         yield Table(_lines(path, text), canary=has_canary(text))
         return
     measure([document], str(path), depth=0)
-    records = _records(document, layout) or (document if isinstance(document, list) else _first_list(document))
+    records = _from_columns(document, layout) or _records(document, layout) or _first_list(document)
     canary = has_canary(text) or (isinstance(document, dict) and any(key(name) == "canary" for name in document))
     yield Table((entry_of(f"record {number}", record) for number, record in enumerate(records, 1)), canary=canary)
 
@@ -72,9 +82,10 @@ def _lines(path: Path, text: str) -> Iterator[Entry]:
         if line in ("", "[", "]") or line.startswith(("//", "#")):
             continue
         place = f"line {number}"
+        # An escape takes up to six characters, so this line is too long whatever it holds.
         check_length(len(line) // len(r"\u0000"), f"{path}, {place}")
         try:
-            yield entry_of(place, parse_json(line))
+            yield entry_of(place, _parse_typed(line))
         except RecursionError:
             raise too_deep(f"{path}, {place}") from None
         except json.JSONDecodeError as error:
@@ -82,9 +93,17 @@ def _lines(path: Path, text: str) -> Iterator[Entry]:
 
 
 def _describe(error: json.JSONDecodeError) -> str:
-    if error.doc[: error.pos].rstrip().endswith(",") and error.doc[error.pos : error.pos + 1] in ("]", "}"):
-        return f"not valid JSON: a comma follows the last item, before column {error.colno}"
     return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+
+
+def _from_columns(document: object, layout: Layout) -> list[object]:
+    """The records of a table stored column by column, as pandas does unless told otherwise."""
+    if not isinstance(document, dict) or not has_question(list(document), layout) or len(document) < 2:
+        return []
+    columns = [dict(enumerate(column)) if isinstance(column, list) else column for column in document.values()]
+    if not all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        return []
+    return [{name: column[row] for name, column in zip(document, columns, strict=True)} for row in columns[0]]
 
 
 def _is_record(value: object, layout: Layout) -> bool:
@@ -118,6 +137,8 @@ def _holds_whole_records(values: list[object], layout: Layout) -> bool:
 
 def _first_list(document: object) -> list[object]:
     """What to report on where no record has a question."""
+    if isinstance(document, list):
+        return document
     fields = document.values() if isinstance(document, dict) else ()
     return next(
         (field for field in fields if isinstance(field, list) and field and isinstance(field[0], dict)), [document]

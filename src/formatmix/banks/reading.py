@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from formatmix.banks.columnar import read_hub, split_hub_name
 from formatmix.banks.columns import listing
-from formatmix.banks.items import read_table
+from formatmix.banks.items import Fault, read_table
 from formatmix.banks.layout import Layout
 from formatmix.banks.sources import BankFile, files_of
 from formatmix.banks.table import Table, UnreadableError
@@ -72,6 +72,15 @@ def _is_earlier_import(path: Path) -> bool:
     return item.split is None and item.to_json().encode() == line
 
 
+def _summary(where: str, faults: list[Fault]) -> str:
+    """One line for a table in which every record is bad."""
+    first, alike = faults[0], len({fault.cause for fault in faults}) == 1
+    if len(faults) == 1:
+        return f"{where}, {first.place}: {first.cause}"
+    place = where if alike else f"{where}, {first.place}"
+    return f"{place}: {first.cause} (none of its {len(faults):,} records can be read)"
+
+
 class _Reader:
     def __init__(self, layout: Layout, leave_out: Path | None = None) -> None:
         self.layout = layout
@@ -81,7 +90,7 @@ class _Reader:
         self.unreadable: list[str] = []
 
     def read(self, sources: Sequence[StrPath]) -> Bank:
-        names = list(dict.fromkeys(map(os.fspath, sources)))
+        names = list(dict.fromkeys(os.fspath(source) for source in sources))
         if not names or not all(names):
             raise InputError("name a source: a file, a folder or hf:ID")
         # A mistyped last source should not wait for the first to be read.
@@ -117,14 +126,10 @@ class _Reader:
                 self._add(items, file.name, file_digest(file.path))
 
     def _read_hub(self, spec: str) -> None:
-        name, config, split = split_hub_name(spec)
+        name, config, _ = split_hub_name(spec)
         source = Path(name).resolve().name
         if items := self._read_tables(read_hub(spec), spec, source, config or ""):
-            shown = (
-                f"hf:{source if Path(name).is_dir() else name}"
-                + f"/{config}" * bool(config)
-                + f":{split}" * bool(split)
-            )
+            shown = spec.replace(name, source, 1) if Path(name).is_dir() else spec
             self._add(items, shown, digest([item.to_json() for item in items]))
 
     def _read_tables(self, tables: Iterable[Table], name: str, source: str, subject: str) -> list[Item]:
@@ -140,11 +145,7 @@ class _Reader:
                     for fault in faults:
                         log.warning("%s", fault)
                 elif faults:
-                    cause, count = Counter(fault.cause for fault in result.faults).most_common(1)[0]
-                    shown = f"{where}: {cause}" if count == len(faults) > 1 else faults[0]
-                    self.unreadable.append(
-                        f"{shown} (none of its {len(faults):,} records can be read)" if len(faults) > 1 else shown
-                    )
+                    self.unreadable.append(_summary(where, result.faults))
         except UnreadableError as error:
             self.bank.faults.append(str(error))
             self.unreadable.append(str(error))

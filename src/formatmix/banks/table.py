@@ -88,7 +88,9 @@ def read_text(path: Path, encoding: str | None) -> str:
         except (LookupError, UnicodeError) as error:
             raise InputError(f"{path} cannot be read with --encoding {encoding}: {error}") from None
     else:
-        match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252"]).best()
+        matches = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "gb18030", "cp1252"], threshold=0.5)
+        # Not `best()`, which takes some short UTF-8 files with a few symbols for another encoding.
+        match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
         if match is None:
             raise UnreadableError(f"{path} is not text in a usual encoding: name its encoding with --encoding")
         text = str(match)

@@ -12,11 +12,12 @@ from typing import Any
 
 from formatmix.banks.grid import ROWS_SEARCHED, Cells, Header, find_header
 from formatmix.banks.layout import Layout
-from formatmix.banks.table import BadRecordError, Entry, Table, UnreadableError, check_count, check_size
+from formatmix.banks.table import BadRecordError, Entry, Table, UnreadableError, check_size
 from formatmix.errors import InputError
 from formatmix.progress import log
 
 _COLUMNS_READ = 256
+_ROWS_IN_A_SHEET = 2**20
 _STYLING = re.compile(r"[_*].|\[(?!\$)[^\]]*\]")
 _CURRENCY = re.compile(r"\[\$([^\]-]*)[^\]]*\]")
 _NUMBER_FORMAT = re.compile(r'((?:"[^"]*"|[^#0?"])*)([#,0]*[#0]|General)(?:\.(0*)(#*))?((?:"[^"]*"|[^#0?"])*)')
@@ -59,9 +60,8 @@ def _load(path: Path) -> dict[str, list[Cells]]:
             rows = sheets[sheet.title] = []
             for row in sheet.iter_rows():
                 rows.append([_value(cell) for cell in row[:_COLUMNS_READ]])
-                # A sheet has 2^20 rows, and formatting can reach the last of them.
-                if len(rows) > 2**20:
-                    check_count(len(rows), path)
+                if len(rows) > _ROWS_IN_A_SHEET:
+                    raise InputError(f"{path}: the sheet {sheet.title!r} has more rows than xlsx allows")
     return sheets
 
 
