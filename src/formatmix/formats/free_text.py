@@ -9,17 +9,24 @@ from formatmix.text import BLANK, fold, identity, tidy
 
 _UNDERSCORES = re.compile(r"_{2,}")
 _WORDS = re.compile(r"[^\W_]+")
+_LATIN = re.compile(r"[a-z0-9]+|[^\W_]")
 
 
 def reveals(question: str, answer: str) -> bool:
-    """Whether the answer can be read off the question. Latin words and numbers must stand whole."""
+    """Whether the answer can be read off the question. Latin words and numbers must stand whole, in either number."""
     words = _WORDS.findall(fold(answer))
     if not words:
         return tidy(answer) in question
-    text = " ".join(_WORDS.findall(fold(question)))
     if not "".join(words).isascii():
         return identity(answer) in identity(question)
-    return re.search(rf"(?<![a-z0-9]){re.escape(' '.join(words))}(?:e?s)?(?![a-z0-9])", text) is not None
+    if len(words) > 1 and words[0] in ("a", "an", "the"):
+        del words[0]
+    phrase = " ".join(words)
+    forms = [phrase, f"{phrase}s", f"{phrase}es"] if len(phrase) > 2 else [phrase]
+    if len(words[-1]) > 4 and phrase.endswith("s"):
+        forms.append(phrase[:-1])
+    text = f" {' '.join(_LATIN.findall(fold(question)))} "
+    return any(f" {form} " in text for form in forms)
 
 
 class _FreeText:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from formatmix.corpus.rules import chinese, english
-from formatmix.corpus.rules.frame import NO_DISTRACTOR, Frame, clear_distractors
+from formatmix.corpus.rules.frame import NO_DISTRACTOR, Frame
 from formatmix.formats import FORMATS, Draft, UnfitError, problems
 from formatmix.records import Item
 
@@ -35,9 +35,8 @@ def _assert(item: Item, frame: Frame, seed: int) -> tuple[Draft, ...]:
     """True and false statements. Only the options that make a sound statement are claimed."""
     sound = [
         claim
-        for claim in (item.gold, *clear_distractors(item))
-        if claim in frame.statements
-        and not problems(item, "tf", Draft(answer="", question=frame.statements[claim], claim=claim))
+        for claim, statement in frame.statements.items()
+        if not problems(item, "tf", Draft(answer=str(claim == item.gold).lower(), question=statement, claim=claim))
     ]
     if len(sound) < 2 or sound[0] != item.gold:
         raise UnfitError(NO_DISTRACTOR)

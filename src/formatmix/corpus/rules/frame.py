@@ -9,7 +9,7 @@ from typing import Any
 
 from formatmix.formats import UnfitError, distractors, reveals
 from formatmix.records import Item
-from formatmix.text import identity, tidy
+from formatmix.text import tidy
 
 LEANS = "leans on its options"
 OPTIONS_REFER = "options refer to each other or to a list"
@@ -32,7 +32,7 @@ class Frame:
     sentence: str
     """The same as a declarative sentence with one blank."""
     statements: Mapping[str, str]
-    """That sentence filled in, by option: the gold one and each distractor that fits as well as it does."""
+    """That sentence filled in, by option: the gold one first, then each distractor that fits as well as it does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +50,9 @@ class Screen:
     def of(cls, table: Mapping[str, Any]) -> "Screen":
         return cls(**{key: re.compile(value) if isinstance(value, str) else value for key, value in table.items()})
 
-    def check(self, item: Item) -> None:
+    def check(self, question: str, item: Item) -> None:
         # Lengths come first, so that no pattern ever meets a long text.
-        if len(item.question) > self.longest_question:
+        if len(question) > self.longest_question:
             raise UnfitError(LONG_QUESTION)
         if max(map(len, item.options)) > self.longest_option:
             raise UnfitError(LONG_ANSWER)
@@ -65,7 +65,7 @@ class Screen:
             raise UnfitError(YES_OR_NO)
         if _has_case_twin(item):
             raise UnfitError("options differ only in letter case")
-        question = tidy(item.question)
+        question = tidy(question)
         for pattern, reason in ((self.material, NEEDS_MATERIAL), (self.leaning_question, LEANS)):
             if found := pattern.search(question):
                 raise UnfitError(f"{reason}: {found[0].strip()}")
@@ -77,15 +77,15 @@ def read_table(module_file: str, name: str) -> dict[str, Any]:
 
 
 def clear_distractors(item: Item) -> list[str]:
-    """The wrong options that are no mere variant of the gold answer, as "cell" is of "the cells"."""
+    """The wrong options that neither hold the gold answer nor are part of it. Those make half-true statements."""
     gold = item.gold
-    return [option for option in distractors(item) if not (reveals(option, gold) and reveals(gold, option))]
+    if any(map(str.isdigit, gold)):
+        return list(distractors(item))
+    return [option for option in distractors(item) if not (reveals(option, gold) or reveals(gold, option))]
 
 
 def _has_case_twin(item: Item) -> bool:
     """Genotypes and symbols ("Aa" and "AA") are different answers that free-text grading would confuse."""
     gold = item.gold
-    return any(
-        option != gold and option.lower() == gold.lower() and identity(gold).isascii() and _CASE_MATTERS.fullmatch(gold)
-        for option in item.options
-    )
+    twins = any(option != gold and option.lower() == gold.lower() for option in item.options)
+    return twins and bool(_CASE_MATTERS.fullmatch(gold))

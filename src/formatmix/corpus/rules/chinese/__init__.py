@@ -29,6 +29,9 @@ _ONE_OF_MANY = re.compile(_WORDS["one_of_many"])
 _NAMING_END = re.compile(f"(?:{_WORDS['naming_end']})$")
 _LOCATING_END = re.compile(f"{_WORDS['locating_end']}$")
 _PERSON_END = re.compile(f'(?:{_WORDS["person_noun"]})[”"]?(?:应该?|可能|就)?[是为]$')
+_VERB_BEFORE_WEI = re.compile(_WORDS["verb_before_wei"])
+_PINNING = re.compile(_WORDS["pinning"])
+_CATEGORY = re.compile(f"(?:{_WORDS['category']})$")
 _PERSON_VERB = re.compile(_WORDS["person_verb"])
 _SURNAME = re.compile(_WORDS["surname"])
 _TRANSLITERATED = re.compile(_WORDS["transliterated"])
@@ -47,25 +50,32 @@ _SPACE_IN_HAN = re.compile(r"(?<=[\u3000-\u9fff\uff00-\uffef]) (?=[\u3000-\u9fff
 _QUANTITY = re.compile(
     r"[约≥≤<>＜＞±+\-−]?\d[\d.,/:～~\-—×^%％ ]*[^\d，、和]{0,5}(?:[～~\-—]\d\S{0,8})?|[一二两三四五六七八九十百千万]+[个种条次年天岁倍级类层]?"
 )
+_NO_PHRASE = re.compile(r"[，；;：\\$^=√]|,\D|^(?:是|为了|属于|因为|由于|一[种个])")
 _MARKS = "。？?：:.．，, "
 
 
 def frame(item: Item) -> Frame:
-    _SCREEN.check(item)
+    _SCREEN.check(item.question, item)
     options = [item.gold, *clear_distractors(item)]
     claims = [_plain(option).rstrip("。；;.") for option in options]
     if len(HAN.findall(claims[0])) > MAX_ANSWER_CHARACTERS:
         raise UnfitError(LONG_ANSWER)
-    if not claims[0] or re.search(r"[，；;：\\$]|,\D", claims[0]):
+    if not claims[0] or _NO_PHRASE.search(claims[0]):
         raise UnfitError(NOT_A_PHRASE)
     question, sentence = _read(_stem(item.question), claims)
     unit = sentence.partition(BLANK)[2][:1]
     statements = {
         option: sentence.replace(BLANK, claim.removesuffix(unit) if _QUANTITY.fullmatch(claim) else claim) + "。"
         for option, claim in zip(options, claims, strict=True)
-        if claim and (option == item.gold or not reveals(sentence, claim))
+        if option == item.gold or _fits(claim, claims[0], sentence)
     }
     return Frame(f"{question}？", f"{sentence}。", statements)
+
+
+def _fits(claim: str, gold: str, sentence: str) -> bool:
+    """Whether a distractor is as short a phrase as the gold answer, of its kind, and new to the sentence."""
+    alike = bool(_QUANTITY.fullmatch(claim)) == bool(_QUANTITY.fullmatch(gold)) and len(claim) <= 2 * len(gold) + 3
+    return bool(claim) and alike and not _NO_PHRASE.search(claim) and not reveals(sentence, claim)
 
 
 def _plain(text: str) -> str:
@@ -116,7 +126,7 @@ def _blank_for_question_word(stem: str, at: int, claims: Sequence[str]) -> str:
         if not (counted or (not after and _mostly(_QUANTITY, claims))):
             raise UnfitError(NO_SENTENCE)
         return f"{before}{BLANK}{asked['unit'] if counted else ''}{after}"
-    _refuse_one_of_many(before + after if after else before)
+    _refuse_one_of_many(before + after, claims)
     if not before and asked["noun"] and not re.search("[，,。]", after):
         return f"{after[1:]}是{BLANK}" if after.startswith("是") else f"{after}的{asked['noun']}是{BLANK}"
     if after == "的" or (asked["noun"] and not (before.endswith(tuple("是于在为自的")) or after)):
@@ -130,14 +140,12 @@ def _blank_for_question_word(stem: str, at: int, claims: Sequence[str]) -> str:
 def _question_word_for_blank(before: str, after: str, claims: Sequence[str]) -> str:
     if _mostly(re.compile(r"[\d.]+"), claims) and re.match("[个种条次天岁米倍%％]", after):
         return f"{before}多少{after}"
-    nominal = before.endswith(("是", "属于", "以", "称为")) and re.fullmatch(r"[的为]?[\u4e00-\u9fff]{2,8}", after)
-    if not nominal or any(claim.endswith(after[:2]) or claim.endswith(("的", after[0])) for claim in claims):
-        raise UnfitError(NO_SENTENCE)
-    _refuse_one_of_many(before)
-    if _are_people(claims) and after[0] == "的":
+    if before.endswith("是") and _are_people(claims) and re.fullmatch("的..|(?:提出|发明|写|创作|创立)的", after):
         return f"{before}谁{after}"
-    if after[0] == "的" or _mostly(_QUANTITY, claims) or _mostly(_TIME, claims) or _looks_foreign(claims):
+    classifies = before.endswith(("是", "属于")) and re.fullmatch("[^的中之所]{2}", after)
+    if not classifies or any(claim.endswith((after, "的", after[0])) or _QUANTITY.fullmatch(claim) for claim in claims):
         raise UnfitError(NO_SENTENCE)
+    _refuse_one_of_many(before, claims)
     return f"{before}什么{after}"
 
 
@@ -148,45 +156,52 @@ def _unfinished(stem: str, claims: Sequence[str]) -> str:
             return f"{stem}什么时候"
         if _mostly(_PLACE, claims):
             return f"{stem}哪里"
+    if stem.endswith("属于"):
+        category = _CATEGORY.search(claims[0])
+        if not category or not all(claim.endswith(category[0]) for claim in claims):
+            raise UnfitError(f"{LEANS}: 属于")
+        return f"{stem}哪种{category[0]}"
     if not _NAMING_END.search(stem) or len(stem) < 3:
         raise UnfitError(NO_SENTENCE)
-    _refuse_one_of_many(stem)
-    if any(re.match("[是为]|属于|因为|由于", claim) for claim in claims):
-        raise UnfitError(NO_SENTENCE)
-    return stem + _question_word(stem, claims)
+    _refuse_one_of_many(stem, claims)
+    if named := re.search("的(国家|城市|朝代|民族|省份)[是为]$", stem):
+        return f"{stem[: named.start()]}的是哪个{named[1]}"
+    asking = _question_word(stem, claims)
+    if asking.startswith("什么") and stem.endswith("为") and not _VERB_BEFORE_WEI.search(stem):
+        return f"{stem[:-1]}是{asking}"
+    return stem + asking
 
 
-def _refuse_one_of_many(stem: str) -> None:
-    """ "属于右心房的结构是" has one answer among the options and many without them."""
+def _refuse_one_of_many(stem: str, claims: Sequence[str]) -> None:
+    """Refuse 属于右心房的结构是, which has one answer among the options and many without them."""
     sentence = stem.rpartition("。")[2]
-    found = _ONE_OF_MANY.search(sentence)
-    headless = sentence.endswith(("的是", "的为")) and not re.search("指的是|[用映现述调]的是$", sentence)
-    if (found or (headless and not _PERSON_VERB.search(sentence))) and not _SINGLING.search(sentence):
-        raise UnfitError(f"{LEANS}: {found[0] if found else '的是'}")
+    found = None if _SINGLING.search(sentence) else _ONE_OF_MANY.search(sentence)
+    if not _PINNING.search(sentence) and not (_PERSON_VERB.search(sentence) and _are_people(claims)):
+        found = found or re.search("的[是为]$", sentence)
+    # 《史记》是 could go on in any way.
+    if found := found or re.search("^(?!.*[的中]).*[”》]是$", sentence):
+        raise UnfitError(f"{LEANS}: {found[0][-6:]}")
 
 
 def _question_word(stem: str, claims: Sequence[str]) -> str:
     if all(re.fullmatch(r"(?:公元前?)?\d{3,4} ?年", claim) for claim in claims):
         return "哪一年"
-    if (
-        re.search("(?:时间|时期|年代|日期|时候)[是为]$", stem)
-        and _mostly(_TIME, claims)
-        and not _mostly(_QUANTITY, claims)
-    ):
+    dated = re.search("(?:时间|时期|年代|日期|时候)[是为]$", stem) and _mostly(_TIME, claims)
+    if dated and (not _mostly(_QUANTITY, claims) or _mostly(re.compile(r".*\d(?:世纪.*|年代|月.*)"), claims)):
         return "什么时候"
     if _mostly(_QUANTITY, claims):
         return "多少"
-    if stem.endswith("位于") or re.search("(?:地点|地方|地区|部位|产地|发源地|故乡|首都|省会)[是为]$", stem):
+    if re.search("(?:位于|出自于?|(?:地点|地方|地区|部位|位置|产地|发源地|故乡|首都|省会)[是为])$", stem):
         return "哪里"
-    if named := re.search("(国家|城市|朝代|民族|省份)[是为]$", stem):
-        return f"哪个{named[1]}"
+    if re.search("(?:国家|城市|朝代|民族|省份?)[是为]$", stem):
+        return "哪一个"
+    headless = stem.endswith(("的是", "的为"))
     if _PERSON_END.search(stem) and (_are_people(claims) or _looks_foreign(claims) or "作者" in stem[-4:]):
         return "谁"
-    if stem.endswith(("的是", "的为")) and _are_people(claims):
+    if headless and _are_people(claims):
         return "谁"
-    if all(claim.endswith(("国", "族")) or _looks_foreign([claim]) for claim in claims) and stem.endswith("的是"):
-        raise UnfitError(NO_SENTENCE)
-    if (_looks_foreign(claims) and stem.endswith("的是")) or _PERSON_END.search(stem):
+    unnamed = _looks_foreign(claims) or _mostly(_PLACE, claims) or claims[0].endswith("族")
+    if (headless and unnamed) or _PERSON_END.search(stem) or _mostly(re.compile(".+人"), claims):
         raise UnfitError(NO_SENTENCE)
     return "什么"
 

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 
 from formatmix.corpus.rules.english import fronted, in_place
 from formatmix.corpus.rules.english.claims import Claim, Cloze, claims_of, fill
 from formatmix.corpus.rules.english.words import AUXILIARIES, LISTS, TABLE, capitalised, word
 from formatmix.corpus.rules.frame import (
     LONG_ANSWER,
+    NEEDS_MATERIAL,
     NO_DISTRACTOR,
     NO_SENTENCE,
     NOT_A_PHRASE,
@@ -31,21 +34,21 @@ _HARMLESS_CHOICE = re.compile(
     r"(?i)(?:(?<=called )|(?<=known as )|(?<=termed ))which of (?:the following|these)(?=\W*$)"
     r"|^which of (?:the following|these)(?= is the (?:\w+ )?(?:term|name|capital|symbol|formula|unit|author) (?:of|for) )"
 )
+# LaTeX, a list without its "and", or a verb with its object.
+_NO_PHRASE = re.compile(r"[\\;]|^(?!.* (?:and|or) ).*[a-z], [a-z]|^\w+ing (?:the|an?|their|its|them|it) ")
 _WH = ("what", "which", "who", "whom", "where", "when", "how", "why")
 
 
 def frame(item: Item) -> Frame:
-    stem = _HARMLESS_CHOICE.sub("what", item.question[: _SCREEN.longest_question + 1])
-    _SCREEN.check(
-        item.model_copy(update={"question": stem}) if len(item.question) <= _SCREEN.longest_question else item
-    )
+    stem = _HARMLESS_CHOICE.sub("what", item.question)
+    _SCREEN.check(stem, item)
     options = [item.gold, *clear_distractors(item)]
     context, sentence = _split(stem)
     claims = claims_of(options, sentence)
     gold = claims[0]
     if len(gold.text.split()) > MAX_ANSWER_WORDS:
         raise UnfitError(LONG_ANSWER)
-    if gold.shape == "clause" or "\\" in gold.text or ";" in gold.text:
+    if gold.shape == "clause" or _NO_PHRASE.search(gold.text):
         raise UnfitError(NOT_A_PHRASE)
     reason = NO_SENTENCE
     for question, cloze in _readings(sentence, gold):
@@ -69,6 +72,8 @@ def _split(stem: str) -> tuple[str, str]:
     *context, sentence = _SENTENCE_END.split(stem)
     if stem.count(BLANK) > 1 or any(each.endswith("?") for each in context):
         raise UnfitError(SEVERAL_BLANKS)
+    if context and stem[0].islower() and sentence[0].islower():
+        raise UnfitError(f"{NEEDS_MATERIAL}: it begins in the middle of a sentence")
     sentence = sentence.rstrip("?.:… ")
     unpaired = sentence.count("(") != sentence.count(")") or sentence.count('"') % 2
     if not sentence or unpaired or BLANK in "".join(context) or "?" in sentence or ";" in sentence:
@@ -93,21 +98,18 @@ def _readings(sentence: str, gold: Claim) -> Iterator[tuple[str, Cloze]]:
         raise UnfitError(SEVERAL_BLANKS)
     elif asking:
         yield from ((sentence, cloze) for cloze in _wh_clozes(tokens, asking[0], gold))
-    elif tokens[0].lower() in AUXILIARIES or tokens[0].lower() in (
-        "name",
-        "find",
-        "calculate",
-        "determine",
-        "identify",
-    ):
-        return
-    elif tokens[-1] in ("this", "these"):
-        if reading := in_place.with_blank(" ".join(tokens[:-1]), ""):
+    elif not _hides_question(tokens):
+        lead = " ".join(tokens[:-1]) if tokens[-1] in ("this", "these") else sentence
+        if not word(tokens[0]).among("be", "do", "modal", "command") and (reading := in_place.with_blank(lead, "")):
             yield reading
-    elif not {"this", "these"} & {token.lower() for token in tokens[:1]} and (
-        reading := in_place.with_blank(sentence, "")
-    ):
-        yield reading
+
+
+def _hides_question(tokens: list[str]) -> bool:
+    """Whether a wh-word that was taken to begin a clause may ask after all: "In a lab which tool should be used"."""
+    return any(
+        token in ("what", "how", "why") or (token == "which" and word(following).noun and not word(following).only_verb)
+        for token, following in pairwise(tokens)
+    )
 
 
 def _asks(tokens: list[str], at: int) -> bool:
@@ -119,12 +121,14 @@ def _asks(tokens: list[str], at: int) -> bool:
     opens = _clause_start(tokens, at) is not None
     if this == "what":
         said = " ".join(each.text for each in following)
-        return opens or not re.match(r"(?:is|are) (?:\w+ )?(?:called|known|termed|referred)|(?:we|you|they|it) ", said)
+        return opens or not re.match(
+            r"(?:is|are) (?:\w+ )?(?:called|known|termed|referred)|(?:we|you|they|it|the|an?) ", said
+        )
     if this == "which":
         others = any(word(token).text == "what" for token in tokens)
         if at == 0 or (at == 1 and opens):
             return True
-        last = at + 4 >= len(tokens) or opens
+        last = opens or not any(word(token).text in AUXILIARIES or word(token).only_verb for token in tokens[at + 1 :])
         return not others and last and following[0].text not in AUXILIARIES and not _is_relative(tokens, at)
     if this in ("when", "where"):
         return opens and (following[0].text in AUXILIARIES or (this == "where" and following[0].text == "in"))
@@ -150,9 +154,10 @@ def _clause_start(tokens: list[str], at: int) -> int | None:
 def _wh_clozes(tokens: list[str], at: int, gold: Claim) -> Iterator[Cloze]:
     start = _clause_start(tokens, at)
     if start is not None:
-        lead = " ".join(tokens[:start])
-        for cloze in fronted.clozes(tokens[start:]):
-            yield Cloze(f"{lead} {cloze.text}".lstrip(), cloze.shapes, cloze.plural, cloze.asked, cloze.bare)
+        if not start or _is_adverbial(tokens[:start]):
+            lead = " ".join(tokens[:start])
+            for cloze in fronted.clozes(tokens[start:], gold):
+                yield replace(cloze, text=f"{lead} {cloze.text}".lstrip())
     elif word(tokens[at]).text in ("what", "which") and tokens[at][0].isalpha():
         after = tokens[at + 1 :]
         if tokens[at].endswith(","):
@@ -160,5 +165,13 @@ def _wh_clozes(tokens: list[str], at: int, gold: Claim) -> Iterator[Cloze]:
         yield from in_place.with_wh(tokens[:at], after, gold)
     elif tokens[at : at + 2] == ["how", "many"] and tokens[at + 2 :] and not set(tokens[at:]) & AUXILIARIES:
         text = " ".join([*tokens[:at], BLANK, *tokens[at + 2 :]])
-        if gold.text not in ("one", "1"):
+        if gold.text not in ("one", "1") and gold.text.isalnum():
             yield Cloze(text, ("number",), modifies=word(tokens[at + 2]).text)
+
+
+def _is_adverbial(lead: list[str]) -> bool:
+    """Whether the words before the question can as well stand before a statement: "In plants," or "When ice melts,"."""
+    first = word(lead[0])
+    opens = first.among("preposition", "subordinator") or first.adverb or first.text in ("according", "other", "due")
+    spliced = any(before.endswith(",") and word(token).among("pronoun") for before, token in pairwise(lead))
+    return opens and lead[-1].endswith(",") and not spliced

@@ -7,14 +7,19 @@ from functools import cached_property
 from typing import Literal
 
 from formatmix.corpus.rules.english.parsing import head
-from formatmix.corpus.rules.english.words import AUXILIARIES, LISTS, Word, capitalised, indefinite, word
+from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, Word, capitalised, indefinite, word
 from formatmix.text import BLANK, tidy
 
 Shape = Literal["noun", "adjective", "number", "prepositional", "clause"]
+NAMING: tuple[Shape, ...] = ("noun", "number", "adjective")
+"""What may follow "is" or "is called"."""
 
 _ARTICLE = re.compile(r"(?i:(an?|the)) (?=\S)(?!and |or |\W)")
 _NUMBER = re.compile(r"(?:(?:about|approximately|around|over|nearly|almost) )?[-−~$£€]?\.?\d")
+_SHORT_WORD = re.compile(r"\b[a-z]{2,3}\b")
+_POSSESSIVE = re.compile(r"['’]s\b")
 _TITLE_WORD = re.compile(r"\b[A-Z][a-z]+\b")
+_AFTER_ARE = re.compile(rf"\b(?:are|were) (?:\w+ )?(?:called |known as |termed |referred to as )?{BLANK}\W*$")
 _OPEN_ARTICLE = re.compile(rf"\b(an?|a ?\(n\)|a/an|the) {BLANK}", re.IGNORECASE)
 
 
@@ -45,16 +50,28 @@ class Claim:
         if _is_clause(words, bool(self.article)):
             return "clause"
         last = self.head
-        return "adjective" if (last.adjective and not last.noun) or last.among("ordinal") else "noun"
+        describes = last.adjective and not (last.countable or self.article or (self.is_name and not last.known))
+        lone = len(words) == 1 and not last.among("quality_noun")
+        return "adjective" if (describes and (lone or not last.noun)) or last.among("ordinal") else "noun"
 
-    @property
+    @cached_property
+    def is_name(self) -> bool:
+        return self.text.split()[-1][0].isupper()
+
+    @cached_property
     def plural(self) -> bool:
-        return self.head.plural or " and " in self.text.split(" of ")[0]
+        return (self.head.plural and not self.is_name) or " and " in self.text.split(" of ")[0]
 
     @property
     def may_modify(self) -> bool:
         """Whether it can stand before a noun."""
         return not self.plural and self.shape in ("adjective", "noun") and " of " not in self.text
+
+    def qualifies(self, noun: Word) -> bool:
+        """Whether it answers "what <noun>" by saying which, as "nervous" does for "system", and so needs the noun."""
+        if not self.may_modify or self.head.text.rstrip("s") == noun.text.rstrip("s"):
+            return False
+        return self.shape == "adjective" or (" " not in self.text and noun.among("classifier"))
 
 
 def _is_clause(words: Sequence[Word], after_article: bool) -> bool:
@@ -92,21 +109,31 @@ def claims_of(options: Sequence[str], question: str) -> list[Claim]:
     texts = [tidy(option).removesuffix(".").strip() or option.strip() for option in options]
     if not texts[0][0].isupper():
         if not _TITLE_WORD.search(texts[0]):
-            texts = [_TITLE_WORD.sub(_lower_unless_symbol, text) for text in texts]
+            texts = [text.lower() if _is_common_title(text) else text for text in texts]
     elif _are_common(texts, question):
         texts = [text[0].lower() + text[1:] if _starts_common(text) else text for text in texts]
     else:
         texts = [capitalised(text) for text in texts]
-    return [Claim.of(text) for text in texts]
+    return [Claim.of(_SHORT_WORD.sub(_upper_if_acronym, text)) for text in texts]
 
 
-def _lower_unless_symbol(match: re.Match[str]) -> str:
-    return match[0].lower() if len(match[0]) > 2 else match[0]
+def _upper_if_acronym(match: re.Match[str]) -> str:
+    return match[0].upper() if match[0] in LISTS["acronym"] else match[0]
+
+
+def _is_common_title(text: str) -> bool:
+    return all(token.islower() or (token.istitle() and _is_common(word(token))) for token in text.split())
+
+
+def _is_common(first: Word) -> bool:
+    return first.known or first.adjective or first.plural or first.countable or first.abstract
 
 
 def _starts_common(text: str) -> bool:
     first, *rest = text.split()
-    return bool(_ARTICLE.match(text)) or (first[1:].islower() and len(first) > 2 and not any(map(str.istitle, rest)))
+    return bool(_ARTICLE.match(text)) or (
+        first[1:].islower() and (len(first) > 2 or word(first).text in CLOSED) and not any(map(str.istitle, rest))
+    )
 
 
 def _are_common(texts: Sequence[str], question: str) -> bool:
@@ -114,67 +141,81 @@ def _are_common(texts: Sequence[str], question: str) -> bool:
     if any(word(token).text in LISTS["named"] for token in question.split()[:4]):
         return False
     firsts = [word(text.split()[0]) for text in texts if _starts_common(text)]
-    return 2 * sum(first.known or first.adjective for first in firsts) > len(texts)
+    return 2 * sum(map(_is_common, firsts)) > len(texts)
 
 
 def fill(cloze: Cloze, claims: Sequence[Claim]) -> tuple[str, list[str | None]] | None:
     """The sentence to show and each claim's statement, or None where the gold claim, the first, does not fit."""
     claims = [_without(claim, cloze.modifies) for claim in claims]
     gold = claims[0]
-    if gold.shape not in cloze.shapes or (cloze.plural not in (None, gold.plural) and gold.shape == "noun"):
-        return None
     written = _OPEN_ARTICLE.search(cloze.text)
-    article = written[1].lower() if written else _missing_article(cloze, gold)
-    text = _OPEN_ARTICLE.sub(BLANK, cloze.text)
-    if article.startswith("a") and gold.plural:
+    article = _plain_article(written[1]) if written else _article(cloze, gold)
+    if not _gold_fits(gold, article, cloze):
         return None
-    phrases = [_phrase(claim, article, cloze) if _fits(claim, gold, article, cloze) else None for claim in claims]
-    shown = {"": "", "the": "the "}.get(article, "a(n) ") if written or not gold.article else ""
-    statements = [phrase and capitalised(text.replace(BLANK, phrase)) for phrase in phrases]
+    fitting = [claim for claim in claims[1:] if _fits(claim, gold, article, cloze)]
+    alike = [claim for claim in fitting if claim.plural == gold.plural]
+    if alike or cloze.plural is not None or article == "a" or _AFTER_ARE.search(cloze.text):
+        fitting = alike
+    text = _OPEN_ARTICLE.sub(BLANK, cloze.text)
+    shown = {"": "", "the": "the ", "a": "a(n) "}[article] if written or not gold.article else ""
+    statements = [
+        capitalised(text.replace(BLANK, _phrase(claim, article))) if claim is gold or claim in fitting else None
+        for claim in claims
+    ]
     return capitalised(text.replace(BLANK, shown + BLANK)), statements
 
 
 def _without(claim: Claim, noun: str) -> Claim:
-    return Claim(claim.article, claim.text.removesuffix(f" {noun}")) if noun else claim
+    return Claim("", claim.text.removesuffix(f" {noun}")) if noun else claim
 
 
-def _missing_article(cloze: Cloze, gold: Claim) -> str:
-    """The article that every claim gets. Banks often leave it out: "thermometer", "nervous system"."""
-    if cloze.modifies:
-        return ""
-    if gold.article:
-        return gold.article
-    if gold.head.among("ordinal") and not cloze.bare:
+def _plain_article(article: str) -> str:
+    return "a" if article[:1] in ("a", "A") else article.lower()
+
+
+def _article(cloze: Cloze, claim: Claim) -> str:
+    """The article that the claim needs here. Banks often leave it out: "thermometer", "nervous system"."""
+    if claim.article or cloze.modifies or cloze.bare:
+        return _plain_article(claim.article)
+    if claim.head.among("ordinal"):
         return "the"
-    if cloze.bare or gold.shape != "noun" or gold.plural or not gold.text[0].islower():
+    first = word(claim.text.split()[0])
+    if claim.shape != "noun" or claim.is_name or first.among("determiner", "number") or _POSSESSIVE.search(claim.text):
         return ""
-    first = word(gold.text.split()[0])
-    if first.among("determiner", "number") or "'s" in gold.text or "’s" in gold.text or "VBG" in gold.head.forms:
-        return ""
-    if gold.head.among("definite", "always_definite") or cloze.asked in LISTS["definite"] or " of " in gold.text:
+    asked = cloze.asked in LISTS["definite"] and not claim.head.abstract and not claim.plural
+    if asked or claim.head.among("always_definite", "definite") or (" of " in claim.text and not claim.plural):
         return "the"
-    return "a" if gold.head.countable else ""
+    return "a" if claim.head.countable and not claim.plural else ""
+
+
+def _gold_fits(gold: Claim, article: str, cloze: Cloze) -> bool:
+    if gold.shape not in cloze.shapes or (article == "a" and gold.plural):
+        return False
+    if gold.shape != "noun" or gold.is_name or cloze.modifies:
+        return not (cloze.plural and gold.is_name and not gold.plural and not gold.head.plural)
+    if _AFTER_ARE.search(cloze.text) and not gold.plural:
+        return False
+    return cloze.plural in (None, gold.plural)
 
 
 def _fits(claim: Claim, gold: Claim, article: str, cloze: Cloze) -> bool:
-    if cloze.modifies:
-        return claim is gold or (claim.may_modify if gold.shape != "number" else claim.shape == "number")
-    loose = {claim.shape, gold.shape} == {"noun", "adjective"} and (claim.head.adjective or "adjective" in cloze.shapes)
-    if claim.shape != gold.shape and not (loose and gold.head.adjective):
+    """Whether a distractor reads as well as the gold claim does, with the same article."""
+    if _TITLE_WORD.search(claim.text) and gold.text.islower():
         return False
-    if claim.shape != "noun" or claim is gold:
-        return True
-    if claim.plural != gold.plural and (cloze.plural is not None or article.startswith("a")):
+    if cloze.modifies and gold.shape != "number":
+        return claim.may_modify
+    if claim.shape != gold.shape or ("," in claim.text and " and " not in claim.text and claim.shape != "number"):
         return False
-    return not (article and word(claim.text.split()[0]).among("determiner"))
-
-
-def _phrase(claim: Claim, article: str, cloze: Cloze) -> str:
+    if article and (word(claim.text.split()[0]).among("determiner") or _POSSESSIVE.search(claim.text)):
+        return False
+    own = _article(cloze, claim)
+    if article == "a":
+        unknown = not claim.head.known and not claim.head.abstract
+        return bool(own) or unknown or claim.head.text == gold.head.text or claim.shape != "noun"
     if article == "the":
-        return f"the {claim.text}"
-    if article or (claim.article.startswith("a") and not cloze.modifies):
-        return indefinite(claim.text)
-    if cloze.modifies or cloze.bare:
-        return claim.text
-    own = _missing_article(cloze, claim)
-    return _phrase(claim, own, cloze) if own else claim.text
+        return bool(own) or not claim.is_name or not gold.article
+    return not own or claim.head.text == gold.head.text
+
+
+def _phrase(claim: Claim, article: str) -> str:
+    return indefinite(claim.text) if article == "a" else f"{article} {claim.text}".lstrip()

@@ -3,323 +3,247 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from formatmix.corpus.rules.english.claims import Cloze, Shape
-from formatmix.corpus.rules.english.parsing import base_verb, head, participle, predicate_start, words_of
-from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, conjugate, word
-from formatmix.corpus.rules.frame import LEANS
+from formatmix.corpus.rules.english.claims import NAMING, Claim, Cloze
+from formatmix.corpus.rules.english.clauses import (
+    in_plural,
+    is_inverted,
+    is_noun_phrase,
+    is_predicate,
+    is_stranded,
+    restore_stranded,
+    restore_verb,
+    statement,
+    verb_number,
+)
+from formatmix.corpus.rules.english.parsing import head, participle, predicate_start, words_of
+from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, PATTERNS, word
+from formatmix.corpus.rules.frame import LEANS, NO_SENTENCE
 from formatmix.formats import UnfitError
 from formatmix.text import BLANK
 
-NAMING: tuple[Shape, ...] = ("noun", "number", "adjective")
+_BE = "(is|are|was|were)"
+_CALLED = PATTERNS["called"].pattern
+_IT_CALLED = re.compile(rf"{_BE} (it|this) ({_CALLED}),? ((?:when|if|where) .+)")
+_CALLED_LAST = re.compile(rf"{_BE} (.+?),? ({_CALLED})")
+_CALLED_WITHIN = re.compile(rf"{_BE} (.+?) ({_CALLED}),? ((?:that|which|when|where|who|\w+ which|if) .+)")
+_CALLED_UNFINISHED = re.compile(r"\b(?:called|known as|referred to as)(?: in | by | for |,)|\b(?:known|referred to)$")
+_YOU_CALL = re.compile(r"(?:do|would) (?:you|we|\w+ists) call (.+)")
+_COUNTED = re.compile(r"(?:are|were) (?:there\b ?|(?=(?:in|on) ))(.*)")
+_USED_TO = re.compile(r"\b(?:use|need|require)[sd]? to$")
+_LIST_END = re.compile(r"^(?:\S+ ){0,2}(?:and|or) |^[^(]*\)")
+_OBTAINS = re.compile(r"\b(?:gets?|obtains?|derives?|receives?|acquires?|go|goes)\b")
+_YEAR = re.compile(r"\d{3,4}(?: ?(?:BCE?|AD|CE))?")
 
-_CALLED = r"(?:(?:also|commonly|often|usually|generally|collectively|sometimes|typically|otherwise|better|more) )*"
-_CALLED += r"(?:called|known as|referred to as|termed|named|described as|classified as|defined as)"
-_IT_CALLED = re.compile(rf"(is|was) (it|this) ({_CALLED}),? ((?:when|if|where) .+)")
-_CALLED_LAST = re.compile(rf"(is|are|was|were) (.+?),? ({_CALLED})")
-_CALLED_WITHIN = re.compile(rf"(is|are|was|were) (.+?) ({_CALLED}),? ((?:that|which|when|where|who|\w+ which|if) .+)")
-_YOU_CALL = re.compile(r"(?:do|would) (?:you|we|scientists|\w+ists) call (.+)")
-_NAME_OF = re.compile(r"(?:the|another|an?) (?:\w+ ){0,2}(?:term|name|word|symbol|abbreviation|formula|plural)\b")
-_ANY_OF_MANY = re.compile(
-    r"(?:one|some) |an? (?:\w+ )?(?:common|major|good|important|possible|key|main|characteristic|property) "
-)
-_COUNTED = re.compile(r"(?:are|were) (?:there |(?=(?:in|on) ))(.+)")
 
-
-def clozes(tokens: Sequence[str]) -> Iterator[Cloze]:
+def clozes(tokens: Sequence[str], gold: Claim) -> Iterator[Cloze]:
     first, rest = tokens[0].lower(), tokens[1:]
     if len(rest) < 2:
         return
     if first in ("what", "which"):
-        yield from _what(first, rest)
+        yield from _what(first, rest, gold)
     elif first == "who":
-        yield from _who(rest)
-    elif first in ("where", "when"):
-        yield from _where_or_when(first, rest)
+        yield from _without_noun(rest)
+    elif first == "where":
+        yield from _where(rest, gold)
+    elif first == "when":
+        yield from _when(rest, gold)
     elif first == "how" and rest[0] == "many":
         yield from _how_many(rest[1:])
-    elif first in LISTS["preposition"]:
-        yield from _after_preposition(first, rest[1:])
+    elif first in LISTS["preposition"] and rest[0] in ("what", "which"):
+        yield from _after_preposition(first, rest[1:], gold)
 
 
-def _what(wh: str, tokens: Sequence[str]) -> Iterator[Cloze]:
+def _what(wh: str, tokens: Sequence[str], gold: Claim) -> Iterator[Cloze]:
     start = predicate_start(tokens)
-    if start is None or start == len(tokens) - 1 == 0:
+    if start is None or word(tokens[0]).text in (CLOSED - AUXILIARIES) | {"else"}:
         return
     phrase, predicate = tokens[:start], tokens[start:]
-    if phrase and (word(phrase[0]).text in CLOSED or phrase[0] == "else"):
+    _refuse_picking(wh, phrase, " ".join(predicate))
+    yield from _with_noun(phrase, predicate, gold) if phrase else _without_noun(predicate)
+
+
+def _refuse_picking(wh: str, phrase: Sequence[str], said: str) -> None:
+    """Refuse "Which animal is a mammal?", which has one answer among the options and many without them."""
+    asked = head(phrase)
+    picks = asked.among("optional") or PATTERNS["one_of_many"].match(said)
+    if wh == "which":
+        singled = PATTERNS["singling"].search(said)
+        picks = picks or PATTERNS["one_of_these"].match(said) or ((not phrase or asked.among("vague")) and not singled)
+    if picks:
+        raise UnfitError(f"{LEANS}: {' '.join([wh, *phrase, *said.split()[:2]])}")
+
+
+def _without_noun(predicate: Sequence[str]) -> Iterator[Cloze]:
+    be, rest = predicate[0], predicate[1:]
+    if not rest or word(be).verb == "happen":
         return
-    _refuse_picking(wh, phrase, predicate)
-    if phrase:
-        yield from _what_noun(phrase, predicate)
-    elif predicate[0] in LISTS["be"] and not _is_predicate(predicate[1:]):
-        yield from _what_is(predicate[0], predicate[1:])
-    elif _is_inverted(predicate):
-        yield from _object(predicate)
-    elif word(predicate[0]).verb != "happen":
-        yield from _subject(predicate)
-
-
-def _refuse_picking(wh: str, phrase: Sequence[str], predicate: Sequence[str]) -> None:
-    """ "Which animal is a mammal?" has one answer among the options and many without them."""
-    said = " ".join(predicate)
-    classifies = re.fullmatch(r"(?:is|are) (?:considered )?an? (?:\S+ ?){1,3}", said) is not None
-    negates = re.match(r"(?:\w+ (?:not|never)|cannot|\w+n[’']t) ", said) is not None
-    if (phrase and head(phrase).among("optional")) or (wh == "which" and (not phrase or classifies or negates)):
-        raise UnfitError(f"{LEANS}: {' '.join([wh, *phrase, *predicate[:2]])}")
-
-
-def _is_predicate(tokens: Sequence[str]) -> bool:
-    """Whether what follows "is" describes the answer ("used to make glass") and does not name a subject."""
-    words = words_of(tokens)
-    at = 0
-    while words[at].adverb or words[at].text in ("most", "more", "less"):
-        at += 1
-    first, second = words[at], words[at + 1]
-    if first.among("preposition") or first.text == "being":
-        return True
-    describes = first.adjective or bool(first.forms & {"VBN", "VBG"})
-    return describes and not (first.noun and second.text == "of") and (second.text in CLOSED or not second.noun)
-
-
-def _is_inverted(predicate: Sequence[str]) -> bool:
-    """Whether a subject follows the auxiliary, as in "can plants make" but not in "can make food"."""
-    auxiliary, following = words_of(predicate[:2])[:2]
-    if not auxiliary.among("do", "modal"):
-        return False
-    return not (
-        following.adverb
-        or following.text in ("be", "have")
-        or ("VB" in following.forms and following.usual_verb and auxiliary.among("modal"))
-    )
-
-
-def _subject(predicate: Sequence[str]) -> Iterator[Cloze]:
-    said = " ".join(predicate)
-    if _is_stranded(predicate):
-        return
-    yield Cloze(f"{BLANK} {said}", plural=_number(predicate))
-    if "," not in said:
-        yield Cloze(f"what {said} {'are' if _number(predicate) else 'is'} {BLANK}")
-
-
-def _number(predicate: Sequence[str]) -> bool | None:
-    verb = next((word(token) for token in predicate if not word(token).adverb), word(""))
-    if verb.text in ("is", "was", "has", "does") or "VBZ" in verb.forms:
-        return False
-    return True if verb.text in ("are", "were", "have", "do") or "VB" in verb.forms else None
-
-
-def _is_stranded(tokens: Sequence[str]) -> bool:
-    return tokens[-1] in LISTS["preposition"] and tokens[-1] not in ("off", "inside", "outside", "around", "over")
-
-
-def _what_is(be: str, tokens: Sequence[str]) -> Iterator[Cloze]:
-    said = " ".join(tokens)
-    if named := _named(f"{be} {said}"):
+    if named := _named(" ".join(predicate)):
         yield named
-    elif not tokens:
-        return
-    elif _is_stranded(tokens):
-        if sentence := _restore_be(be, tokens):
-            yield Cloze(f"{sentence} {BLANK}")
-    elif _ANY_OF_MANY.match(said):
-        raise UnfitError(f"{LEANS}: what {be} {tokens[0]}")
-    elif said in ("it", "this", "they", "these"):
-        yield Cloze(f"{said} {be} {BLANK}")
-    elif tokens[0] not in ("it", "there") and not re.search(r"\b(?:called|known as|considered)(?: in | by |,|$)", said):
-        pause = "," if re.search(r", (?:which|where|such as|like|including|\w+ing|\w+ed) [^,]*$", said) else ""
-        yield Cloze(f"{said}{pause} {be} {BLANK}", NAMING, bare=bool(_NAME_OF.match(said)))
+    elif be in LISTS["be"] and not is_predicate(rest):
+        yield from _what_is(be, rest)
+    elif list(predicate[:3]) == ["will", "be", "the"]:
+        yield from _what_is("will be", predicate[2:])
+    elif is_inverted(predicate):
+        yield from _object(predicate)
+    elif not is_stranded(predicate) and not _is_inverted_perfect(predicate):
+        yield Cloze(f"{BLANK} {' '.join(predicate)}", plural=verb_number(predicate))
+        if plural := in_plural(predicate):
+            yield Cloze(f"{BLANK} {plural}", plural=True)
+
+
+def _is_inverted_perfect(predicate: Sequence[str]) -> bool:
+    """As in "have scientists found", which the rules do not put back in order."""
+    words = words_of(predicate)
+    if not words[0].among("have") or "VBN" in words[1].forms or words[1].text == "been" or words[1].adverb:
+        return False
+    return any("VBN" in each.forms and not each.noun for each in words[2:6])
 
 
 def _named(said: str) -> Cloze | None:
+    """The ways to ask what something is called."""
     if match := _IT_CALLED.fullmatch(said):
         return Cloze(f"{match[2]} {match[1]} {match[3]} {BLANK} {match[4]}", NAMING)
     if match := _CALLED_LAST.fullmatch(said):
-        return Cloze(f"{match[2]}{',' if ', which' in match[2] else ''} {match[1]} {match[3]} {BLANK}", NAMING)
+        if match[2].rpartition(" ")[2] in AUXILIARIES | {"be"}:
+            raise UnfitError(NO_SENTENCE)
+        return Cloze(f"{_closed(match[2])} {match[1]} {match[3]} {BLANK}", NAMING)
     if match := _CALLED_WITHIN.fullmatch(said):
         be, subject, called, clause = match.groups()
         if clause.startswith(("when", "if")):
             return Cloze(f"{subject} {be} {called} {BLANK} {clause}", NAMING)
-        return Cloze(f"{subject} {clause} {be} {called} {BLANK}", NAMING)
+        return Cloze(f"{subject} {_closed(clause)} {be} {called} {BLANK}", NAMING)
+    if match := _YOU_CALL.fullmatch(said):
+        if match[1].startswith("it "):
+            return Cloze(f"it is called {BLANK} {match[1][3:]}", NAMING)
+        return Cloze(f"the name for {_closed(match[1])} is {BLANK}", NAMING, bare=True)
     return None
 
 
-def _restore_be(be: str, tokens: Sequence[str]) -> str | None:
-    """ "glass mostly made of" as "glass is mostly made of"."""
-    words = words_of(tokens)
-    at = len(tokens) - 2
-    at -= words[at].among("particle") or words[at].adverb
-    if at < 1 or not ("VBN" in words[at].forms or words[at].among("governing")):
-        return None
-    while at > 1 and (words[at - 1].adverb or words[at - 1].text in ("a", "an", "most")):
-        at -= 1
-    if words[at - 1].text in AUXILIARIES or words[at - 1].text == "be":
-        return None
-    return " ".join([*tokens[:at], be, *tokens[at:]])
+def _closed(subject: str) -> str:
+    """The subject with a comma after an aside that ends it."""
+    before, comma, after = subject.partition(", ")
+    lone = comma and "," not in after and not word(before.rpartition(" ")[2]).adjective and not _LIST_END.search(after)
+    return f"{subject}," if lone or PATTERNS["aside"].search(subject) else subject
 
 
-def _restore(predicate: Sequence[str]) -> tuple[list[str], list[str]] | None:
-    """ "does the liver make daily" as "the liver makes" and "daily"."""
-    auxiliary, tokens = predicate[0], predicate[1:]
-    at = base_verb(tokens)
-    if at is None or (tokens[at] == "do" and not tokens[at + 1 :]):
-        return None
-    if auxiliary in LISTS["modal"] or tokens[at - 1] == "not":
-        start = at - word(tokens[at - 1]).adverb
-        return [*tokens[:start], auxiliary, *tokens[start : at + 1]], list(tokens[at + 1 :])
-    rest = list(tokens[at + 1 :])
-    if auxiliary != "do" and any(
-        a in ("and", "or") and word(b).usual_verb and "VB" in word(b).forms
-        for a, b in zip(rest, rest[1:], strict=False)
-    ):
-        return None
-    verb = tokens[at].rstrip(",")
-    return [*tokens[:at], conjugate(verb, auxiliary) + tokens[at][len(verb) :]], rest
-
-
-def _statement(predicate: Sequence[str]) -> str | None:
-    """A question's inverted clause in the order of a statement."""
-    if predicate[0] in LISTS["be"]:
-        at = participle(predicate[1:])
-        return " ".join([*predicate[1 : at + 1], predicate[0], *predicate[at + 1 :]]) if at else None
-    restored = _restore(predicate) if _is_inverted(predicate) else None
-    return " ".join([*restored[0], *restored[1]]) if restored else None
+def _what_is(be: str, tokens: Sequence[str]) -> Iterator[Cloze]:
+    said = " ".join(tokens)
+    if is_stranded(tokens):
+        if clause := restore_stranded(be, tokens):
+            yield Cloze(f"{clause} {BLANK}")
+    elif said in ("it", "they"):
+        yield Cloze(f"{said} {be} {BLANK}")
+    elif is_noun_phrase(tokens) and not _CALLED_UNFINISHED.search(said):
+        yield Cloze(f"{_closed(said)} {be} {BLANK}", NAMING, bare=bool(PATTERNS["name_of"].match(said)))
 
 
 def _object(predicate: Sequence[str]) -> Iterator[Cloze]:
-    if match := _YOU_CALL.fullmatch(" ".join(predicate)):
-        if match[1].startswith("it "):
-            yield Cloze(f"it is called {BLANK} {match[1][3:]}", NAMING)
-        else:
-            yield Cloze(f"the name for {match[1]}{',' if ', which' in match[1] else ''} is {BLANK}", NAMING, bare=True)
-        return
-    if not (restored := _restore(predicate)) or restored[0][-1] in ("do", "does", "did"):
+    if not (restored := restore_verb(predicate)):
         return
     clause, rest = " ".join(restored[0]), " ".join(restored[1])
-    following = words_of(restored[1])
-    if not rest or _is_stranded(restored[1]):
+    first, second = words_of(restored[1])[:2]
+    if not rest or is_stranded(restored[1]):
         yield Cloze(f"{clause} {rest} {BLANK}")
-    elif (
-        following[0].among("preposition")
-        and following[1].among("preposition", "subordinator")
-        and following[1].text not in ("of", "which")
-        and following[0].text != "in"
-    ):
-        yield Cloze(f"{clause} {restored[1][0]} {BLANK} {' '.join(restored[1][1:])}")
-    elif following[0].text in (
-        "when",
-        "during",
-        "in",
-        "from",
-        "for",
-        "through",
-        "after",
-        "because",
-        "that",
-    ) or re.search(r"\b(?:use|need|require)[sd]? to ", f"{clause} {rest[:3]}"):
+    elif first.among("preposition") and second.among("adjunct", "preposition") and first.text != "in":
+        yield Cloze(f"{clause} {first.text} {BLANK} {' '.join(restored[1][1:])}")
+    elif first.among("adjunct") or _USED_TO.search(f"{clause} {first.text}"):
         yield Cloze(f"{clause} {BLANK} {rest}")
     elif "," not in rest:
-        yield Cloze(f"what {clause} {rest} is {BLANK}")
+        yield Cloze(f"what {clause} {rest} is {BLANK}", plural=False)
 
 
-def _what_noun(phrase: Sequence[str], predicate: Sequence[str]) -> Iterator[Cloze]:
-    said = " ".join(predicate)
-    if predicate[0] in LISTS["be"] and not _is_predicate(predicate[1:]):
-        yield from _what_noun_is(phrase, predicate)
-    elif _is_inverted(predicate):
-        if clause := _statement(predicate):
-            when = head(phrase).text in ("year", "day", "month", "century", "time")
-            yield from _defined(phrase, f"{'when' if when else 'that'} {clause}")
-    elif not _is_stranded(predicate) or " to " in said:
-        if (_number(predicate) is True) != head(phrase).plural and _number(predicate) is not None:
-            # "What type of waves are slowest?": the verb agrees with "waves", or the question is ungrammatical.
-            if "of" not in phrase and "and" not in phrase and "or" not in phrase:
-                return
-        yield from _defined(phrase, f"that {said}")
+def _with_noun(phrase: Sequence[str], predicate: Sequence[str], gold: Claim) -> Iterator[Cloze]:
+    if predicate[0] in LISTS["be"] and (named := _named(" ".join(predicate))):
+        yield named
+    elif predicate[0] in LISTS["be"] and not is_predicate(predicate[1:]):
+        yield from _with_noun_is(phrase, predicate, gold)
+    elif is_inverted(predicate):
+        if not _YOU_CALL.match(" ".join(predicate)) and (clause := statement(predicate)):
+            yield from _defined(phrase, f"{'when' if head(phrase).among('time') else 'that'} {clause}", gold)
+    elif _agrees(phrase, predicate) and not is_stranded(predicate) and not _is_inverted_perfect(predicate):
+        yield from _defined(phrase, f"that {' '.join(predicate)}", gold)
 
 
-def _what_noun_is(phrase: Sequence[str], predicate: Sequence[str]) -> Iterator[Cloze]:
+def _agrees(phrase: Sequence[str], predicate: Sequence[str]) -> bool:
+    """If the verb agrees with no noun of its subject, the parse is wrong or the question ungrammatical."""
+    return verb_number(predicate) in (None, head(phrase).plural, word(phrase[-1]).plural) or "and" in phrase
+
+
+def _with_noun_is(phrase: Sequence[str], predicate: Sequence[str], gold: Claim) -> Iterator[Cloze]:
     be, tokens = predicate[0], predicate[1:]
     said, asked = " ".join(tokens), head(phrase)
     if not tokens:
         return
-    if named := _named(" ".join(predicate)):
-        yield named
-    elif _is_stranded(tokens):
-        if clause := _restore_be(be, tokens):
-            yield from _defined(phrase, f"that {clause}")
-    elif asked.text in ("year", "day", "month", "century"):
-        if clause := _statement(predicate):
-            yield from _defined(phrase, f"when {clause}")
-    elif (
-        asked.text in ("color", "colour", "shape", "size", "nationality", "state", "phase")
-        and len(phrase) == 1
-        and not _is_superlative(said)
-    ):
-        if participle(tokens) is None and len(tokens) < 6:
-            yield Cloze(f"the {asked.text} of {said} is {BLANK}", NAMING, bare=True)
-    elif len(tokens) <= 3 and not _is_superlative(said):
-        yield (
-            Cloze(f"the {' '.join(phrase)} that {said} {be} is {BLANK}", NAMING)
-            if False
-            else Cloze(f"{said} {be} {BLANK}", NAMING)
-        )
-    elif tokens[0] not in ("it", "there", "this", "they", "you", "we"):
-        yield from _defined(phrase, f"that {be} {said}")
+    if is_stranded(tokens):
+        if clause := restore_stranded(be, tokens):
+            yield from _defined(phrase, f"that {clause}", gold)
+    elif asked.among("time") and (clause := statement(predicate)):
+        yield from _defined(phrase, f"when {clause}", gold)
+    elif not is_noun_phrase(tokens) or _CALLED_UNFINISHED.search(said) or tokens[0] in ("this", "these"):
+        return
+    elif asked.among("attribute") and not PATTERNS["singling"].search(said):
+        if participle(tokens) is None and len(tokens) <= 4:
+            yield Cloze(f"the {' '.join(phrase)} of {said} is {BLANK}", NAMING, bare=True)
+    elif tokens[0] in ("the", "a", "an") and not (asked.among("kind") and len(tokens) <= 4):
+        yield from _defined(phrase, f"that {be} {said}", gold)
+    elif participle(tokens) is None and (asked.among("kind") or len(tokens) <= 2):
+        yield Cloze(f"{_closed(said)} {be} {BLANK}", NAMING)
 
 
-def _is_superlative(said: str) -> bool:
-    return re.match(r"the (?:\w+est|most|least|only|first|last|main|primary|best)\b", said) is not None
+def _defined(phrase: Sequence[str], clause: str, gold: Claim) -> Iterator[Cloze]:
+    """The form "The organ that makes bile is ____", in which no claim can disagree with the clause's verb."""
+    noun = head(phrase)
+    if "," in "".join(phrase) or "-" in phrase or phrase[0] in ("size", "color", "colour") and len(phrase) > 1:
+        return
+    lead = f"the {' '.join(phrase)} {_closed(clause)} {'are' if noun.plural else 'is'}"
+    naming = noun.among("kind", "naming", "attribute")
+    if gold.qualifies(noun) and not naming and (noun.countable or noun.among("classifier", "definite")):
+        yield Cloze(f"{lead} the {BLANK} {noun.text}", NAMING, modifies=noun.text)
+    elif naming or noun.plural or noun.among("collective") or not gold.plural:
+        yield Cloze(f"{lead} {BLANK}", NAMING, asked=noun.text, bare=noun.among("naming", "attribute"))
 
 
-def _defined(phrase: Sequence[str], clause: str) -> Iterator[Cloze]:
-    """ "The organ that makes bile is ____", where no claim can disagree with the clause's verb."""
-    noun = head([token.rstrip(",") for token in _before_comma(phrase)])
-    subject = f"the {' '.join(phrase)} {clause}"
-    asked = "" if noun.among("kind") else noun.text
-    bare = noun.text in ("term", "word", "name", "terms", "color", "colour", "letter", "prefix", "suffix")
-    if re.search(r", (?:which|but|so|and (?:is|are)|\w+ing|such as|like|including|where) [^,]*$", clause):
-        subject += ","
-    yield Cloze(f"{subject} {'are' if noun.plural else 'is'} {BLANK}", NAMING, asked=asked, bare=bare)
+def _first_auxiliary(tokens: Sequence[str]) -> int | None:
+    return next((at for at, token in enumerate(tokens[:-1]) if token in AUXILIARIES), None)
 
 
-def _before_comma(phrase: Sequence[str]) -> Sequence[str]:
-    return next(
-        (phrase[: at + 1] for at, token in enumerate(phrase) if token.endswith(",") and word(token).noun), phrase
-    )
+def _located(predicate: Sequence[str], gold: Claim) -> str | None:
+    """The clause of a question about a place, where "is the Louvre" becomes "the Louvre is located"."""
+    be, subject = predicate[0], predicate[1:]
+    names = be in LISTS["be"] and gold.is_name and subject[-1][0].isupper() and is_noun_phrase(subject)
+    return statement(predicate) or (f"{' '.join(subject)} {be} located" if names else None)
 
 
-def _after_preposition(preposition: str, tokens: Sequence[str]) -> Iterator[Cloze]:
-    """ "In what year did the war end?" """
-    start = next((at for at, token in enumerate(tokens) if token in AUXILIARIES), 0)
-    if start and tokens[start + 1 :] and not _is_stranded(tokens) and (clause := _statement(tokens[start:])):
-        yield from _defined(tokens[:start], f"{preposition} which {clause}")
+def _after_preposition(preposition: str, tokens: Sequence[str], gold: Claim) -> Iterator[Cloze]:
+    """As in "In what year did the war end?"."""
+    start = _first_auxiliary(tokens)
+    if not start or is_stranded(tokens) or head(tokens[:start]).text in ("way", "ways"):
+        return
+    if clause := _located(tokens[start:], gold):
+        yield from _defined(tokens[:start], f"{preposition} which {clause}", gold)
 
 
-def _who(tokens: Sequence[str]) -> Iterator[Cloze]:
-    said = " ".join(tokens)
-    if tokens[0] in LISTS["be"] and not _is_predicate(tokens[1:]):
-        yield from _what_is(tokens[0], tokens[1:])
-    elif _is_inverted(tokens):
-        yield from _object(tokens)
-    elif not _is_stranded(tokens):
-        yield Cloze(f"{BLANK} {said}", ("noun",), plural=_number(tokens))
-
-
-def _where_or_when(wh: str, tokens: Sequence[str]) -> Iterator[Cloze]:
-    # "Where in the cell does it occur?"
-    start = next((at for at, token in enumerate(tokens) if token in AUXILIARIES), None)
-    if start is None or not tokens[start + 1 :] or not (clause := _statement(tokens[start:])):
+def _where(tokens: Sequence[str], gold: Claim) -> Iterator[Cloze]:
+    start = _first_auxiliary(tokens)
+    if start is None or not (clause := _located(tokens[start:], gold)) or "," in clause:
         return
     within = " ".join(tokens[:start])
-    if _is_stranded(tokens):
+    if is_stranded(tokens):
         yield Cloze(f"{clause} {BLANK}", ("noun",))
-    elif not within and "," not in clause:
+        return
+    if not within:
         yield Cloze(f"{clause} {BLANK}", ("prepositional",))
-    if wh == "where" and not _is_stranded(tokens):
-        yield Cloze(f"the place {within} where {clause} is {BLANK}", ("noun", "prepositional"), asked="region")
-    elif wh == "when" and not within:
-        yield Cloze(f"the time when {clause} {'was' if tokens[0] in ('did', 'was', 'were') else 'is'} {BLANK}")
+    if not _OBTAINS.search(clause):
+        yield Cloze(f"the place {within} where {clause} is {BLANK}", ("noun",), asked="region")
+
+
+def _when(tokens: Sequence[str], gold: Claim) -> Iterator[Cloze]:
+    if is_stranded(tokens) or not (clause := statement(tokens)) or "," in clause:
+        return
+    if _YEAR.fullmatch(gold.text):
+        yield Cloze(f"{clause} in {BLANK}", ("number",))
+    yield Cloze(f"{clause} {BLANK}", ("prepositional",))
+    yield Cloze(f"the time when {clause} {'was' if tokens[0] in ('did', 'was', 'were') else 'is'} {BLANK}")
 
 
 def _how_many(tokens: Sequence[str]) -> Iterator[Cloze]:
@@ -328,13 +252,14 @@ def _how_many(tokens: Sequence[str]) -> Iterator[Cloze]:
         return
     counted, predicate = " ".join(tokens[:start]), tokens[start:]
     said = " ".join(predicate)
+    clause = None
     if match := _COUNTED.fullmatch(said):
-        clause: str | None = match[1]
-    elif _is_inverted(predicate):
-        clause = (restored := _statement(predicate)) and f"that {restored}"
-    elif predicate[0] in LISTS["be"] and not _is_predicate(predicate[1:]):
-        clause = (restored := _statement(predicate)) and f"that {restored}"
-    else:
+        clause = match[1]
+    elif is_inverted(predicate) or (predicate[0] in LISTS["be"] and not is_predicate(predicate[1:])):
+        restored = statement(predicate)
+        clause = restored and f"that {restored}"
+    elif not _is_inverted_perfect(predicate):
         clause = f"that {said}"
-    if clause and not (predicate[0] in LISTS["have"] and word(predicate[1 % len(predicate)]).text in CLOSED):
-        yield Cloze(f"the number of {counted} {clause} is {BLANK}", ("number",))
+    if clause is not None:
+        unit = head(tokens[:start]).text
+        yield Cloze(f"the number of {counted} {_closed(clause)} is {BLANK}", ("number",), modifies=unit)

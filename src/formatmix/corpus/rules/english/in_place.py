@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from formatmix.corpus.rules.english.claims import Claim, Cloze, Shape
-from formatmix.corpus.rules.english.fronted import NAMING
+from formatmix.corpus.rules.english.claims import NAMING, Claim, Cloze, Shape
 from formatmix.corpus.rules.english.parsing import head, noun_phrase_end, words_of
-from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, word
+from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, Word, word
 from formatmix.text import BLANK
 
 _NAMES = re.compile(r"\b(?:is|are|was|were|be|called|as|termed|named|considered|becomes?|remains?)$")
 _ARTICLE_LAST = re.compile(r"(?:^| )(?:an?|a ?\(n\)|a/an|the)$", re.IGNORECASE)
+_RESTRICTS = re.compile(r"(?:that|\w+ed|found|known|made) ")
 _OWNER_LAST = re.compile(r"(?:\b(?:their|its|his|her|your|our|one|two|three|four|each|every|many)|['’]s)$")
 
 
@@ -23,7 +23,13 @@ def with_wh(before: Sequence[str], after: Sequence[str], gold: Claim) -> Iterato
         rest, phrase[-1] = f"{phrase[-1][-1]} {rest}", phrase[-1][:-1]
     if rest.split(" ", 1)[0] in ("do", "does", "did") or (_has_verb(before) and rest.split(" ", 1)[0] in AUXILIARIES):
         return
-    if phrase in ([], ["else"]):
+    if (
+        _opens_question(before, rest)
+        or rest.startswith("of ")
+        or (before and before[-1] in ("do", "does", "did", "doing"))
+    ):
+        return
+    if phrase in ([], [""], ["else"]):
         yield _cloze(lead, rest)
     elif not _hides_verb(phrase):
         yield from _with_noun(lead, phrase, rest, gold)
@@ -35,17 +41,28 @@ def _with_noun(lead: str, phrase: list[str], rest: str, gold: Claim) -> Iterator
     noun = [token for token in phrase[phrase.index("of") + 1 :] if token not in ("a", "an")] if kind else phrase
     if not noun:
         return
-    repeats = word(noun[-1]).text.rstrip("s") == gold.head.text.rstrip("s")
-    modifier = gold.shape == "adjective" or (gold.head.adjective and not gold.plural and kind)
-    if modifier and not repeats and not (asked.text in ("color", "shape", "way", "direction") or "of" in noun):
-        last = word(noun[-1])
-        needs_article = not last.plural and (last.countable or not kind or _NAMES.search(lead))
-        article = "" if not needs_article or _ARTICLE_LAST.search(lead) else "a" if kind else "the"
-        yield Cloze(f"{lead} {article} {BLANK} {' '.join(noun)} {rest}", ("adjective", "noun"), modifies=noun[-1])
-    elif re.match(r"(?:that|\w+ed|found|known|made) ", rest) and not _ARTICLE_LAST.search(lead):
-        yield Cloze(f"{lead} {BLANK}, the {' '.join(phrase)} {rest}", asked="" if kind else asked.text)
-    elif asked.text not in ("percent", "percentage", "fraction", "portion", "proportion", "way", "direction", "number"):
-        yield _cloze(lead, rest, "" if kind else asked.text)
+    last = word(noun[-1])
+    if gold.qualifies(last) and not asked.among("attribute"):
+        if len(noun) <= 2 and not word(noun[0]).adjective and noun[0] != "other" and not asked.among("measure"):
+            article = "" if _ARTICLE_LAST.search(lead) or last.plural else _article(last, kind)
+            yield Cloze(f"{lead} {article} {BLANK} {' '.join(noun)} {rest}", ("adjective", "noun"), modifies=noun[-1])
+    elif asked.among("measure") or (kind and " " not in gold.text and last.plural and not gold.plural):
+        return
+    elif _RESTRICTS.match(rest) and not _ARTICLE_LAST.search(lead):
+        yield Cloze(f"{lead} {BLANK}, the {' '.join(phrase)} {rest}", asked=asked.text)
+    elif "of" not in phrase or kind or asked.among("collective") or (asked.text == "part" and "the" in phrase):
+        yield _cloze(lead, rest, asked.text)
+
+
+def _opens_question(before: Sequence[str], rest: str) -> bool:
+    """As in "In Peru what is the main language", where a comma is missing."""
+    return rest.partition(" ")[0] in AUXILIARIES and not word(before[-1]).among("preposition", "subordinator")
+
+
+def _article(noun: Word, kind: bool) -> str:
+    if not (noun.countable or noun.among("definite", "classifier")):
+        return ""
+    return "a" if kind else "the"
 
 
 def _has_verb(tokens: Sequence[str]) -> bool:
@@ -74,7 +91,7 @@ def _cloze(lead: str, rest: str, asked: str = "") -> Cloze:
     last = word(lead.rpartition(" ")[2])
     # After "more" or "electric" an article would stand inside the noun phrase.
     inside = bool(_OWNER_LAST.search(lead)) or (last.adjective and not last.verb) or last.text in ("more", "less")
-    return Cloze(f"{lead} {BLANK} {rest}", shapes, asked=asked, bare=inside)
+    return Cloze(f"{lead} {BLANK} {rest}", shapes, asked=asked, bare=inside or asked in LISTS["attribute"])
 
 
 def with_blank(before: str, after: str) -> tuple[str, Cloze] | None:
@@ -104,12 +121,7 @@ def _takes_object(lead: str, before_article: bool) -> bool:
     words = words_of(lead.split()[-3:])[:-2]
     last = words[-1]
     if last.text == "to":
-        return len(words) > 1 and (before_article or words[-2].text in _BEFORE_PLAIN_TO)
+        return len(words) > 1 and (before_article or words[-2].among("before_plain_to"))
     if last.among("preposition", "be") or last.text in ("be", "has", "have", "and"):
         return True
     return last.usual_verb and (last.only_verb or before_article or _NAMES.search(lead) is not None)
-
-
-_BEFORE_PLAIN_TO = frozenset(
-    "due refers refer equal similar related proportional belongs belong leads lead converted attached closest".split()
-)

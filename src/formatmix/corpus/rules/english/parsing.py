@@ -118,7 +118,7 @@ def base_verb(tokens: Sequence[str]) -> int | None:
     if not likely:
         return None
     first = likely[0]
-    if first + 1 in likely and words[first].noun and not words[first - 1].plural:
+    if first + 1 in likely and not words[first].only_verb and not words[first - 1].plural:
         return first + 1
     sure = words[first].only_verb or words[first - 1].plural or words[first - 1].among("pronoun")
     return first if sure or len(likely) == 1 else None
@@ -151,7 +151,7 @@ def noun_phrase_end(tokens: Sequence[str]) -> int:
             return at
         if this.adverb and (after_noun or words[at + 1] is _END or words[at + 1].text in CLOSED):
             return at + (this.text == "else")
-        if token.endswith((",", ";", ":")):
+        if token.endswith((",", ";", ":")) and not (this.adjective and not this.noun):
             return at + 1
     return len(tokens)
 

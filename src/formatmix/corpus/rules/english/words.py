@@ -8,12 +8,16 @@ from formatmix.corpus.rules.frame import read_table
 
 TABLE = read_table(__file__, "words.toml")
 LISTS = {name: frozenset(words.split()) for name, words in TABLE["words"].items()}
+PATTERNS = {name: re.compile(pattern) for name, pattern in TABLE["patterns"].items()}
 AUXILIARIES = LISTS["be"] | LISTS["do"] | LISTS["have"] | LISTS["modal"]
 LINKS = LISTS["preposition"] | LISTS["conjunction"] | LISTS["subordinator"]
 CLOSED = AUXILIARIES | LINKS | LISTS["determiner"] | LISTS["pronoun"] | {"what", "how", "why", "be", "been"}
 
 _PUNCTUATION = ",;:?!.()\"“”‘'"
-_ADJECTIVE = re.compile(r".{2,}(?:ic|al|ous|ive|ary|ar|ble|less|ful|lent|ior|ory|ated|ized)")
+_ADJECTIVE = re.compile(r".{2,}(?:ic|al|ous|ive|ary|ar|ble|less|ful|lent|ior|ory|ated|ized|ian|oid)")
+_ONLY_ADJECTIVE = re.compile(r".{3,}(?:ous|less|ible|[^it]able|[^rs]ful)")
+_MASS = re.compile(r".*(?:ism|ide|[^o]gen|[dxr]ogen|ium|ness|ity|ics|ate|ine|ose|ing|ence|ance)")
+_COUNT = re.compile(r".*(?:some|cyte|plast|meter|phore|phyte|iole|uole|cule|graph|scope|pod|troph|vore)")
 _PLURAL = re.compile(r".*(?:[^sui']s|ae|[^i]ria|dria|cilia|phyla|mata|zoa|lei|oli|ungi|chi|illi|occi)")
 _SINGULAR = re.compile(r".*(?:ics|gas|lens|pancreas|deferens|diabetes|herpes|rabies|measles|mars|malaria|uria)")
 _VOWEL_SOUND = re.compile(
@@ -42,6 +46,11 @@ class Word:
         return any(self.text in LISTS[name] for name in names)
 
     @property
+    def abstract(self) -> bool:
+        """Whether its ending marks a process or a substance."""
+        return bool(_MASS.fullmatch(self.text)) or self.text.endswith(("tion", "sis", "ase"))
+
+    @property
     def only_verb(self) -> bool:
         return bool(self.verb) and (self.verb in LISTS["rarely_noun"] or not (self.noun or self.adjective))
 
@@ -53,7 +62,7 @@ class Word:
 @lru_cache(maxsize=100_000)
 def word(token: str) -> Word:
     # The import takes a second, which a Chinese bank need not pay.
-    from lemminflect import getAllInflections, getAllLemmas
+    from lemminflect import getAllLemmas
 
     text = token.lower().strip(_PUNCTUATION)
     if text in CLOSED:
@@ -62,38 +71,56 @@ def word(token: str) -> Word:
     lemmas = getAllLemmas(last) if last.isalpha() else {}
     looks_plural = bool(_PLURAL.fullmatch(last)) and not _SINGULAR.fullmatch(last)
     adverb = text in LISTS["adverb"] or (text.endswith("ly") and "NOUN" not in lemmas and "VERB" not in lemmas)
-    if not lemmas:
-        adjective = bool(_ADJECTIVE.fullmatch(last))
-        return Word(text, noun=not adjective and not adverb, plural=looks_plural, adjective=adjective, adverb=adverb)
+    adjective = "ADJ" in lemmas or bool(_ADJECTIVE.fullmatch(last)) or ("NOUN" not in lemmas and last.endswith("ed"))
+    noun = "NOUN" in lemmas or text.endswith("ing") or not (lemmas or adjective or adverb)
+    plural = noun and (looks_plural or last not in lemmas.get("NOUN", (last,)) or last == "people")
     verb = lemmas["VERB"][0] if "VERB" in lemmas and last == text else ""
-    if text in lemmas.get("VERB", ()) and text not in ("found", "saw", "fell", "bound", "ground", "wound"):
+    if verb and text in lemmas["VERB"] and text not in ("found", "saw", "fell", "bound", "ground", "wound"):
         verb = text
-    plural = "NOUN" in lemmas and (looks_plural or last not in lemmas["NOUN"] or last == "people")
     return Word(
         text,
-        known=True,
-        noun="NOUN" in lemmas or text.endswith("ing"),
+        known=bool(lemmas),
+        noun=noun and not _ONLY_ADJECTIVE.fullmatch(last),
         plural=plural,
-        countable=not plural and last not in getAllInflections(last, "NOUN").get("NNS", (last,)),
-        adjective="ADJ" in lemmas or ("NOUN" not in lemmas and last.endswith("ed")),
+        countable=noun and not plural and _is_countable(last),
+        adjective=adjective and (text != verb or "ADJ" in lemmas),
         adverb=adverb,
         verb=verb,
-        forms=frozenset(tag for tag in ("VB", "VBZ", "VBD", "VBN", "VBG") if verb and text in _inflections(verb, tag)),
+        forms=frozenset(tag for tag, forms in _inflections(verb).items() if text in forms),
     )
 
 
-def _inflections(verb: str, tag: str) -> tuple[str, ...]:
-    from lemminflect import getInflection
+def _is_countable(noun: str) -> bool:
+    if noun in LISTS["countable"] or _COUNT.fullmatch(noun):
+        return True
+    if noun in LISTS["uncountable"] or _MASS.fullmatch(noun) or _ADJECTIVE.fullmatch(noun):
+        return False
+    from lemminflect import getAllInflections
 
-    return (verb,) if tag == "VB" else tuple(getInflection(verb, tag, inflect_oov=False))
+    # The lexicon lists a mass noun among its own plurals.
+    return noun not in getAllInflections(noun, "NOUN").get("NNS", (noun,))
 
 
 @lru_cache(maxsize=10_000)
+def _inflections(verb: str) -> dict[str, tuple[str, ...]]:
+    from lemminflect import getAllInflections
+
+    if not verb:
+        return {}
+    forms = getAllInflections(verb, "VERB")
+    past = forms.get("VBD", ())
+    return {"VB": (verb,), "VBD": past, "VBN": forms.get("VBN", past)} | {
+        tag: forms.get(tag, ()) for tag in ("VBZ", "VBG")
+    }
+
+
 def conjugate(verb: str, auxiliary: str) -> str:
     """The form that replaces `do`, `does` or `did` and the verb's base form."""
     if auxiliary == "do":
         return verb
-    forms = _inflections(verb, "VBZ" if auxiliary == "does" else "VBD")
+    if verb == "be":
+        return f"{auxiliary} be"
+    forms = _inflections(verb)["VBZ" if auxiliary == "does" else "VBD"]
     return forms[0] if forms else f"{auxiliary} {verb}"
 
 
