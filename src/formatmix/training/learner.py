@@ -92,8 +92,8 @@ class Learner:
             saved = torch.load(path, mmap=True, weights_only=True)
         except FileNotFoundError:
             return
-        except (RuntimeError, pickle.UnpicklingError):
-            log.warning("%s is damaged; starting again", path)
+        except (OSError, RuntimeError, pickle.UnpicklingError):
+            log.warning("%s cannot be read; starting again", path)
             return
         if saved["key"] != key:
             log.info("%s belongs to other inputs or settings; starting again", path)

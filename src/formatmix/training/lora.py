@@ -95,7 +95,10 @@ def save_adapter(model: Any, weights: Mapping[str, Tensor], folder: Path, base: 
 
 
 def _targets(model: Any, adapted: set[str]) -> list[str]:
-    """The short names that servers expect (`q_proj`), unless they would also match a layer that is not adapted."""
+    """The short names that servers expect (`q_proj`), unless they would also match a layer that is not adapted.
+
+    peft reads such names as covering fused experts too.
+    """
     short = {name.rpartition(".")[2] for name in adapted}
-    matched = {name for name, _ in model.named_modules() if name.rpartition(".")[2] in short}
+    matched = {name for name, _ in model.named_modules() if name.rpartition(".")[2] in {*short, "experts"}}
     return sorted(short if matched == adapted else adapted)

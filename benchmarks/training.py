@@ -1,0 +1,126 @@
+"""Time `formatmix train` against TRL's SFTTrainer on the CPU, with the same rows, model, adapter, dtype and batch."""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from benchmarks.harness import FORMATMIX, compare, measure
+from formatmix.folders import Mix
+from formatmix.hashing import shuffled
+from formatmix.models.local.hardware import dtype_name
+from formatmix.store import Manifest, read_manifest, write_folder
+from formatmix.training.lora import Adapted, add_adapters
+from formatmix.training.recipe import Recipe
+
+RECIPE = Recipe()
+PACKAGES = ("torch", "transformers", "trl", "peft")
+# The allocator settings that formatmix gives itself. They are no setting of TRL's, but a user could export them.
+KEEP_MEMORY = ("env", f"MALLOC_MMAP_THRESHOLD_={2**25}", f"MALLOC_TRIM_THRESHOLD_={2**27}", f"MALLOC_TOP_PAD_={2**26}")
+PEERS = ("sorted", "sorted+malloc", "padded", "padding-free")
+
+
+def whole_mix(bank: Path, strategy: str, work: Path) -> Mix:
+    measure([*FORMATMIX, "build", bank, "--out", work / "corpus"])
+    measure([*FORMATMIX, "mix", work / "corpus", "--strategy", strategy, "--out", work / "mix"])
+    return Mix(work / "mix")
+
+
+def sample(mix: Mix, size: int, work: Path) -> Path:
+    """Rows drawn from the whole mix. A mix of few items would put an item's rows in one batch and flatter sharing."""
+    rows = shuffled(mix.rows(), "benchmark")[:size]
+    if len(rows) < size:
+        sys.exit(f"the bank gives {len(rows):,} rows, and {size:,} are needed")
+    write_folder(work / f"mix-{size}", Manifest(kind="mix"), {"train.jsonl": rows})
+    return work / f"mix-{size}"
+
+
+def shared_flags(mix: Path, model: str, dtype: str, out: Path) -> Sequence[object]:
+    recipe = ("--batch-size", RECIPE.batch_size, "--rank", RECIPE.rank, "--learning-rate", RECIPE.peak_rate(full=False))
+    return (mix, "--model", model, "--dtype", dtype, "--out", out, *recipe)
+
+
+def formatmix(mix: Path, model: str, dtype: str, out: Path) -> Sequence[object]:
+    return (*FORMATMIX, "train", *shared_flags(mix, model, dtype, out), "--device", "cpu")
+
+
+def trl(peer: str, mix: Path, model: str, dtype: str, out: Path) -> Sequence[object]:
+    layout, _, allocator = peer.partition("+")
+    script = (sys.executable, "-m", "benchmarks.trl_peer", "--layout", layout)
+    return (*(KEEP_MEMORY if allocator else ()), *script, *shared_flags(mix, model, dtype, out))
+
+
+def multiply_adds(model: str, tokens: int, targets: int) -> tuple[int, tuple[int, int]]:
+    """What the linear layers need, attention aside, and the shape of the largest that is adapted.
+
+    A frozen layer has one product forwards and one backwards. An adapter has a third for its own gradient.
+    """
+    with torch.device("meta"):
+        empty = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(model))
+    add_adapters(empty, RECIPE.rank, seed=0)
+    layers = {name: layer for name, layer in empty.named_modules() if isinstance(layer, Adapted)}
+    last_block = f".{empty.config.num_hidden_layers - 1}.mlp."
+    total = 2 * empty.get_output_embeddings().weight.numel() * targets
+    for name, layer in layers.items():
+        each = 2 * layer.weight.numel() + 3 * (layer.lora_A.numel() + layer.lora_B.numel())
+        total += each * (targets if last_block in name else tokens)
+    return total, max((layer.weight for layer in layers.values()), key=torch.numel).shape
+
+
+def best_rate(shape: tuple[int, int], dtype: str) -> float:
+    """Multiply-adds a second, in the fastest of many products of a batch with a weight of this shape."""
+    weight, batch = (torch.randn(rows, shape[1]).to(getattr(torch, dtype)) for rows in (shape[0], 1024))
+    out, seconds = batch @ weight.T, []
+    for _ in range(30):
+        start = time.perf_counter()
+        torch.mm(batch, weight.T, out=out)
+        seconds.append(time.perf_counter() - start)
+    return len(batch) * weight.numel() / min(seconds)
+
+
+def print_limit(trained: Path, seconds: float, model: str, dtype: str) -> None:
+    summary = read_manifest(trained, "model").summary
+    needed, shape = multiply_adds(model, summary["computed_tokens"], summary["target_tokens"])
+    rate = best_rate(shape, dtype)
+    print(
+        f"\n{model}, {dtype}: {summary['rows']:,} rows, {summary['tokens']:,} tokens, "
+        f"{summary['computed_tokens']:,} computed, {summary['target_tokens']:,} targets.\n"
+        f"The arithmetic limit is {needed / rate:.1f} s ({needed / 1e9:,.0f} G multiply-adds at {rate / 1e9:.0f} G a "
+        f"second); formatmix takes {seconds * rate / needed:.2f} times that, start-up included."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bank", type=Path)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--strategy", choices=("full", "mcq"), default="full")
+    parser.add_argument("--rows", type=int, default=256)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--dtype", default=dtype_name(None, "cpu"))
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS[:1], help="which of TRL's settings to run")
+    parser.add_argument("--scaling", action="store_true", help="run formatmix alone, on the rows and on ten times them")
+    args = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        mix = whole_mix(args.bank, args.strategy, work)
+        job = (sample(mix, args.rows, work), args.model, args.dtype)
+        commands = {"formatmix": partial(formatmix, *job)}
+        if args.scaling:
+            commands["ten times the rows"] = partial(formatmix, sample(mix, 10 * args.rows, work), *job[1:])
+        else:
+            commands |= {f"TRL {peer}": partial(trl, peer, *job) for peer in args.peers}
+        timings = compare(commands, rounds=args.rounds, work=work, packages=PACKAGES)
+        ours = "ten times the rows" if args.scaling else "formatmix"
+        print_limit(work / ours, timings[ours].median, args.model, args.dtype)
+
+
+if __name__ == "__main__":
+    main()
