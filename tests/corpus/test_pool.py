@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count, cycle, product
 
 import pytest
@@ -14,7 +15,7 @@ from formatmix.folders import Corpus
 from formatmix.hashing import draw
 from formatmix.models.session import Session
 from tests.corpus.sample_banks import capital, contents, write_bank
-from tests.corpus.scripted_pool import MEMBERS, ScriptedPool, format_of, tagged, task_of
+from tests.corpus.scripted_pool import MEMBERS, ScriptedPool, format_of, paraphrases, tagged, task_of
 from tests.scripted_server import FAULTS, HANG, status
 
 CALLS_PER_ITEM = 15
@@ -196,6 +197,16 @@ def test_a_spent_budget_resumes_and_never_empties_an_earlier_corpus(cli, pool, t
     assert (result.code, len(pool.requests), "--max-calls" in result.err) == (3, 10, True)
     assert contents(tmp_path / "corpus") == by_rules
     assert (cli(*command, *pool.flags()).code, len(pool.requests)) == (0, 4 * CALLS_PER_ITEM)
+
+
+def test_two_builds_that_share_a_cache_at_once_agree_though_the_writers_sample(pool, tmp_path):
+    calls = count()
+    pool.delay = 0.01
+    pool.writes = lambda model, prompt: [f"{next(calls)} {text}" for text in paraphrases(prompt)]
+    bank = write_bank(tmp_path / "bank.jsonl", 3)
+    with ThreadPoolExecutor() as threads:
+        one, other = threads.map(lambda name: build(bank, tmp_path / name, pool=pool.specs()), "12")
+    assert one.fingerprint == other.fingerprint
 
 
 def test_a_slow_member_does_not_stall_the_rest(pool, make):

@@ -40,6 +40,6 @@ def command(
         log.info("kept %s of %s items", f"{sum(bool(d.keep) for d in decisions):,}", f"{len(decisions):,}")
         if undecided := [decision for decision in decisions if decision.keep is None]:
             raise IncompleteError(
-                f"{len(undecided):,} items are undecided; the same command resumes. "
+                f"items left undecided: {len(undecided):,}. The same command resumes. "
                 f"The first cause: {undecided[0].reason}"
             )

@@ -1,6 +1,6 @@
 """Turn banks into a corpus: drop duplicates, split, screen and rewrite."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -17,8 +17,8 @@ from formatmix.corpus.summary import main_reasons, summarise
 from formatmix.errors import IncompleteError, InputError
 from formatmix.folders import Corpus
 from formatmix.models.session import Session
-from formatmix.records import Item, Rejected
-from formatmix.store import StrPath, check_out, write_folder
+from formatmix.records import Item, Record
+from formatmix.store import Manifest, StrPath, check_out, peek_manifest, write_folder
 
 
 def build(
@@ -50,41 +50,15 @@ def build(
     if not session.fresh and is_built(out, found, manifest):
         return Corpus(out)
 
-    async def select() -> Selection:
-        return await _select(job, sides, await job.pool.open(session, seed) if job.pool else RuleRewriter(seed), spool)
-
     sides = _split(job, banks)
+
+    async def select(spool: IO[bytes]) -> Selection:
+        rewriter = await job.pool.open(session, seed) if job.pool else RuleRewriter(seed)
+        return await _select(job, sides, rewriter, spool)
+
     with TemporaryFile() as spool:
-        selection = session.run(select())
-        kept = [item for item in sides.items if selection.keeps(item)]
-        rejected = {name: ("duplicate", reason) for name, reason in sides.dropped.items()} | selection.rejected
-        summary = summarise(
-            job,
-            banks,
-            kept,
-            rejected,
-            expanded=sum(item.split == "train" and item.id in selection.expanded for item in kept),
-            pending=len(selection.pending),
-        )
-        if not kept and not selection.pending:
-            reasons = "; ".join(f"{reason} ({count:,})" for reason, count in main_reasons(summary["rejected"], 4))
-            raise InputError(f"nothing is convertible: all {len(sides.items):,} items were rejected: {reasons}")
-        # An earlier corpus is worth more than an empty one.
-        if kept or found is None:
-            write_folder(
-                out,
-                manifest.model_copy(update={"complete": not selection.pending, "summary": summary}),
-                {
-                    "items.jsonl": kept,
-                    "variants.jsonl": (variant for item in kept for variant in selection.variants(item)),
-                    "rejected.jsonl": _rejected(sides.items, rejected),
-                },
-            )
-    if selection.pending:
-        raise IncompleteError(
-            f"{len(selection.pending):,} items are unfinished, and {len(kept):,} are saved; the same command resumes. "
-            f"The first cause: {next(iter(selection.pending.values()))}"
-        )
+        selection = session.run(select(spool))
+        _save(out, manifest.model_copy(update={"summary": summarise(job, banks, selection)}), selection)
     return Corpus(out)
 
 
@@ -116,7 +90,7 @@ def expect_build(
     stand_in = Forecaster(session, job.pool, seed) if job.pool else nullcontext(RuleRewriter(seed))
     with TemporaryFile() as spool, stand_in as rewriter:
         selection = session.run(_select(job, sides, rewriter, spool))
-    return [item for item in sides.items if selection.keeps(item)]
+    return selection.kept()
 
 
 def _split(job: Job, banks: Sequence[Bank]) -> Sides:
@@ -126,20 +100,28 @@ def _split(job: Job, banks: Sequence[Bank]) -> Sides:
 
 
 async def _select(job: Job, sides: Sides, rewriter: Rewriter, spool: IO[bytes]) -> Selection:
-    selection = Selection(
-        rewriter, spool, limit=job.limit, expand=1 if job.expand is None else job.expand, seed=job.seed
-    )
-    usable = [item for item in sides.items if item.id not in sides.dropped]
-    if job.test:
-        for split in ("test", "train"):
-            await selection.take([item for item in usable if item.split == split])
-    else:
-        await selection.take(usable)
+    expand = 1 if job.expand is None else job.expand
+    selection = Selection(sides, rewriter, spool, limit=job.limit, expand=expand, seed=job.seed)
+    for splits in (["test"], ["train"]) if job.test else (["test", "train"],):
+        await selection.take(splits)
     return selection
 
 
-def _rejected(items: Sequence[Item], reasons: Mapping[str, tuple[str, str]]) -> Iterator[Rejected]:
-    for item in items:
-        if item.id in reasons:
-            stage, reason = reasons[item.id]
-            yield Rejected(**dict(item), stage=stage, reason=reason)
+def _save(out: Path, manifest: Manifest, selection: Selection) -> None:
+    kept, pending = selection.kept(), selection.pending
+    if not kept and not pending:
+        reasons = "; ".join(f"{reason} ({n:,})" for reason, n in main_reasons(manifest.summary["rejected"], 4))
+        raise InputError(f"nothing is convertible: every item was rejected: {reasons}")
+    # An earlier corpus is worth more than an empty one.
+    if kept or peek_manifest(out) is None:
+        files: dict[str, Iterable[Record]] = {
+            "items.jsonl": kept,
+            "variants.jsonl": (variant for item in kept for variant in selection.variants(item)),
+            "rejected.jsonl": selection.rejections(),
+        }
+        write_folder(out, manifest.model_copy(update={"complete": not pending}), files)
+    if pending:
+        raise IncompleteError(
+            f"items left unfinished: {len(pending):,}; saved: {len(kept):,}. The same command resumes. "
+            f"The first cause: {next(iter(pending.values()))}"
+        )

@@ -8,16 +8,16 @@ import asyncio
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from typing import IO
 
 from formatmix.corpus.rewriter import Paraphrases, RejectedError, Rewriter
+from formatmix.corpus.splits import Sides
 from formatmix.formats import FORMATS, SOURCE_FORMAT, to_variant
 from formatmix.hashing import draw
 from formatmix.models.protocol import RequestError
 from formatmix.models.stream import for_each
 from formatmix.progress import progress
-from formatmix.records import Item, Variant
+from formatmix.records import Item, Rejected, Variant
 from formatmix.text import identity
 
 _OTHER_FORMATS = [name for name in FORMATS if name != SOURCE_FORMAT]
@@ -26,21 +26,25 @@ _OTHER_FORMATS = [name for name in FORMATS if name != SOURCE_FORMAT]
 class Selection:
     """What became of each item, by id. Paraphrases wait in the file `spool`, not in memory."""
 
-    def __init__(self, rewriter: Rewriter, spool: IO[bytes], *, limit: int | None, expand: float, seed: int) -> None:
-        self.rejected: dict[str, tuple[str, str]] = {}
+    def __init__(
+        self, sides: Sides, rewriter: Rewriter, spool: IO[bytes], *, limit: int | None, expand: float, seed: int
+    ) -> None:
+        self.rejected: dict[str, tuple[str, str]] = {name: ("duplicate", why) for name, why in sides.dropped.items()}
         """The stage and the reason."""
         self.pending: dict[str, str] = {}
         """Why a call failed. Such an item holds its place in a sample, so that no other is paid for in its stead."""
         self.expanded: set[str] = set()
         self._offsets: defaultdict[str, list[int]] = defaultdict(list)
+        self._items = sides.items
         self._rewriter = rewriter
         self._spool = spool
         self._limit = limit
         self._expand = expand
         self._seed = seed
 
-    async def take(self, items: Sequence[Item]) -> None:
-        """Keep up to `limit` of the items, and give every format to the test items and to a share of the others."""
+    async def take(self, splits: Sequence[str]) -> None:
+        """Keep up to `limit` items of these splits, and give every format to test items and a share of the others."""
+        items = [item for item in self._items if item.split in splits and item.id not in self.rejected]
         # One order serves both samples, so a larger limit or share keeps all that a smaller one paid for.
         waiting = iter(sorted(items, key=self._rank))
         places = min(self._limit or len(items), len(items))
@@ -53,8 +57,15 @@ class Selection:
             sample = [item for item in sample if item.id not in self.rejected]
             await self._fill(sample, places, waiting, lambda _: None)
 
-    def keeps(self, item: Item) -> bool:
-        return item.id in self._offsets and item.id not in self.rejected and item.id not in self.pending
+    def kept(self) -> list[Item]:
+        finished = self._offsets.keys() - self.rejected.keys() - self.pending.keys()
+        return [item for item in self._items if item.id in finished]
+
+    def rejections(self) -> Iterator[Rejected]:
+        for item in self._items:
+            if item.id in self.rejected:
+                stage, reason = self.rejected[item.id]
+                yield Rejected(**dict(item), stage=stage, reason=reason)
 
     def variants(self, item: Item) -> Iterator[Variant]:
         paraphrases: Paraphrases = {}
@@ -102,7 +113,7 @@ class Selection:
 
     def _due_for_expansion(self, sample: list[Item]) -> list[Item]:
         train = [item for item in sample if item.split == "train"]
-        share = islice(train, round(self._expand * len(train)))
+        share = train[: round(self._expand * len(train))]
         return [item for item in share if item.id not in self.expanded and item.id not in self.pending]
 
     async def _expand_all(self, items: list[Item], advance: Callable[[int], None]) -> None:

@@ -7,10 +7,11 @@ from typing import Any, get_args
 from formatmix.banks import Bank
 from formatmix.corpus.job import Job
 from formatmix.corpus.pool import FULL_POOL
+from formatmix.corpus.selection import Selection
 from formatmix.records import Item, Split
 
 
-def count_reasons(rejections: Iterable[tuple[str, str]]) -> dict[str, dict[str, int]]:
+def _count_reasons(rejections: Iterable[tuple[str, str]]) -> dict[str, dict[str, int]]:
     """By stage, how many items share each reason, the commonest first. An item's own detail is left off."""
     counts = Counter((stage, reason.partition(":")[0]) for stage, reason in rejections)
     by_stage: dict[str, dict[str, int]] = {}
@@ -23,17 +24,11 @@ def main_reasons(by_stage: Mapping[str, Mapping[str, int]], most: int) -> list[t
     return Counter({reason: n for reasons in by_stage.values() for reason, n in reasons.items()}).most_common(most)
 
 
-def summarise(
-    job: Job,
-    banks: Sequence[Bank],
-    kept: Sequence[Item],
-    rejected: Mapping[str, tuple[str, str]],
-    *,
-    expanded: int,
-    pending: int,
-) -> dict[str, Any]:
+def summarise(job: Job, banks: Sequence[Bank], selection: Selection) -> dict[str, Any]:
+    kept, rejected, pending = selection.kept(), selection.rejected, len(selection.pending)
     read = sum(len(bank.items) for bank in banks)
     train = [item for item in kept if item.split == "train"]
+    expanded = sum(item.id in selection.expanded for item in train)
     sizes = {split: sum(item.split == split for item in kept) for split in get_args(Split)}
     return {
         "made_by": "pool" if job.pool else "rules",
@@ -41,7 +36,7 @@ def summarise(
         "unreadable": sum(len(bank.faults) for bank in banks),
         "kept": sizes,
         "expanded": expanded,
-        "rejected": count_reasons(rejected.values()),
+        "rejected": _count_reasons(rejected.values()),
         "pending": pending,
         "left_out_by_limit": read - len(kept) - len(rejected) - pending,
         "trained_on": sorted({item.source for item in train}),

@@ -70,9 +70,9 @@ class Grader:
         if not (self._judges and wanted and (answer := final_text(response))):
             return by_rules
         tally = await self._vote_once(_request(self._prompts, task, answer))
-        voters = ", ".join(ballot.voter for ballot in tally.ballots if ballot.approves is not None)
         if tally.decision is None:
-            return Grade("error", False, tally.reason, voters or "rules")
+            return Grade("error", False, tally.reason, ", ".join(ballot.voter for ballot in tally.ballots))
+        voters = ", ".join(ballot.voter for ballot in tally.ballots if ballot.approves is not None)
         if tally.decision:
             return Grade("correct", True, tally.reason, voters)
         # Judges say only whether a reply earns credit. The rules may know that it held no answer at all.
