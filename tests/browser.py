@@ -4,7 +4,7 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _QUIET = [
@@ -13,6 +13,8 @@ _QUIET = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 MARKUP = '</script><img src=x onerror="window.injected=1"><script>window.injected=1</script>{{ 7*7 }}<!--'
+
+expect.set_options(timeout=30_000)
 
 
 @contextmanager

@@ -15,7 +15,8 @@ class Finding:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+    *most, last = (f"“{name}”" for name in names)
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def _with_interval(figure: Figure) -> str:
@@ -29,7 +30,7 @@ def _change(figure: Figure) -> str:
 
 def _one_arm(results: Results) -> Finding:
     [arm] = results.compared["arms"]
-    name, some, every, k = arm["name"], arm["pass_any"], arm["pass_all"], len(results.formats)
+    name, some, every, k = _listed([arm["name"]]), arm["pass_any"], arm["pass_all"], len(results.formats)
     items = counted(results.items, "item")
     if not some["value"]:
         sentence = f"{name} solves none of {items}{' in any format' * (k > 1)}."
@@ -54,19 +55,20 @@ def _pair_detail(results: Results, pair: dict[str, Any]) -> str:
     change, readable = pair["pass_all"], pair["readable"]
     after = next(arm for arm in results.compared["arms"] if arm["name"] == pair["after"])
     verdict = ("a clear gain" if change["value"] > 0 else "a clear loss") if change["clear"] else "no clear difference"
-    text = f"{pair['after']}: {percent(after['pass_all']['value'])}, {_change(change)}, {verdict}."
+    text = f"“{pair['after']}”: {percent(after['pass_all']['value'])}, {_change(change)}, {verdict}."
     if change["clear"] and not (readable["pass_all"]["clear"] and readable["pass_all"]["value"] * change["value"] > 0):
         text += f" It does not show clearly on the {counted(readable['items'], 'item')} that both answered readably."
     others = {label: pick(pair, *path) for path, label in results.statistics.items() if path != ("pass_all",)}
     moved = [f"{label} {points(figure['value'])}" for label, figure in others.items() if figure["clear"]]
-    if moved and results.headlines:
-        text += f" Clear changes elsewhere: {', '.join(moved)}."
+    if moved and results.headlines and not change["clear"]:
+        text += f" Clear elsewhere: {', '.join(moved)}."
     return text
 
 
 def _details(results: Results) -> Iterator[str]:
     base, pairs = results.compared["arms"][0], results.compared["pairs"]
-    yield f"{base['name']}: {results.main_statistic} is {_with_interval(base['pass_all'])}."
+    where = f" in every format ({results.main_statistic})" * bool(results.headlines)
+    yield f"“{base['name']}” solves {_with_interval(base['pass_all'])} of the items{where}."
     yield from (_pair_detail(results, pair) for pair in pairs)
     if not any(pair["pass_all"]["clear"] for pair in pairs):
         smallest = smallest_clear_difference(results.items)
@@ -75,11 +77,11 @@ def _details(results: Results) -> Iterator[str]:
 
 
 def _several_arms(results: Results) -> str:
-    base, pairs, k = results.compared["arms"][0]["name"], results.compared["pairs"], len(results.formats)
+    base, pairs, k = _listed([results.arms[0].name]), results.compared["pairs"], len(results.formats)
     where = f" in all {k} formats" * (k > 1)
     unclear = [pair["after"] for pair in pairs if not pair["pass_all"]["clear"]]
     if len(unclear) == len(pairs):
-        between = f"{base} and {unclear[0]}" if len(pairs) == 1 else f"{base} and any of {_listed(unclear)}"
+        between = f"{base} and {'any of ' * (len(pairs) > 1)}{_listed(unclear)}"
         return f"There is no clear difference between {between} in how many items they solve{where}."
 
     clauses: list[str] = []

@@ -13,7 +13,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from formatmix import __version__
 from formatmix.errors import InputError
 from formatmix.folders import Run
-from formatmix.progress import log
 from formatmix.report import provenance
 from formatmix.report.charts import fitted
 from formatmix.report.explorer import as_script, explorer
@@ -35,7 +34,9 @@ def _runs_in(folder: Path) -> list[Run]:
     if not folder.is_dir() or (manifest and manifest.kind != "study"):
         return [Run(folder)]
     holder = folder / "runs" if (folder / "runs").is_dir() else folder
-    children = sorted(holder.iterdir(), key=_in_order)
+    # A study names its runs, which leaves out those of an earlier study in the same folder.
+    named = manifest.summary.get("runs") if manifest and holder != folder else None
+    children = [holder / name for name in named] if named else sorted(holder.iterdir(), key=_in_order)
     if runs := [Run(child) for child in children if (found := peek_manifest(child)) and found.kind == "run"]:
         return runs
     if models := [str(child) for child in children if (child / "runs").is_dir()]:
@@ -76,9 +77,6 @@ def _render(results: Results, command: list[str]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"fitted": fitted, "percent": percent, "span": span, "counted": counted}
-    warnings = list(provenance.warnings(results))
-    for warning in warnings:
-        log.warning("%s", warning)
     parts, corpus, settings = sections(results), provenance.corpus_exhibits(results), provenance.settings_table(results)
     exhibits = [*(exhibit for part in parts for exhibit in part.exhibits), *corpus, settings]
     saved = {name: text for table in exhibits if isinstance(table, Table) for name, text in table.files().items()}
@@ -86,7 +84,7 @@ def _render(results: Results, command: list[str]) -> str:
         version=__version__,
         results=results,
         finding=finding(results),
-        warnings=warnings,
+        warnings=list(provenance.warnings(results)),
         sections=parts,
         explorer=explorer(results),
         corpus_notes=provenance.corpus_notes(results),

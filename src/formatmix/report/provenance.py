@@ -7,16 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from formatmix.evaluation.arms import training_of
+from formatmix.progress import log
 from formatmix.report.charts import Bars, Chart
 from formatmix.report.results import Results, counted
 from formatmix.report.tables import Cell, Table
 from formatmix.store import peek_manifest
 
-_MAKERS = {
-    "rules": "The corpus is rule-made: paraphrases vary the framing, the order of options and the claim, but not the "
-    "wording of the question.",
-    "pool": "A pool of models screened, rewrote and reviewed the corpus.",
-}
+_MAKERS = {"rules": "Made by rules, with no model.", "pool": "Screened, rewritten and reviewed by a pool of models."}
 _RESTRICTIONS = {
     "no-republishing": "their authors ask that they not be republished",
     "no-training": "they carry a canary, which asks that they be kept out of training data and so off the web",
@@ -39,7 +36,9 @@ def warnings(results: Results) -> Iterator[str]:
     restricted: Counter[str | None] = Counter(item.restriction for item in results.runs[0].items())
     for restriction, why in _RESTRICTIONS.items():
         if count := restricted[restriction]:
-            yield f"do not publish this page: it holds restricted items ({count:,}), and {why}"
+            warning = f"do not publish this page: it holds restricted items ({count:,}), and {why}"
+            log.warning("%s", warning)
+            yield warning
     yield from results.compared["warnings"]
     for name, run in zip(results.names, results.runs, strict=True):
         if failed := sum(counts["error"] for counts in run.metrics["outcomes"].values()):
@@ -53,6 +52,7 @@ def corpus_exhibits(results: Results) -> list[Chart | Table]:
     lost = {
         "Unreadable records": summary.get("unreadable", 0),
         **{f"Rejected at stage “{stage}”": sum(reasons.values()) for stage, reasons in rejected.items()},
+        "Waiting on failed requests": summary.get("pending", 0),
         "Left out by --limit": summary.get("left_out_by_limit", 0),
     }
     steps = [

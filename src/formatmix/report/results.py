@@ -25,7 +25,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def percent(share: float | None) -> str:
-    return UNDEFINED if share is None else f"{share:.1%}"
+    return UNDEFINED if share is None else f"{share:.1%}".replace("-", "−")
 
 
 def points(change: float | None) -> str:

@@ -10,12 +10,13 @@ import numpy as np
 
 from formatmix.evaluation.metrics import shares
 from formatmix.report.charts import Axis, Chart, HeatMap, Intervals, Scatter, Sets
+from formatmix.report.other_tasks import other_tasks
 from formatmix.report.results import Results, counted, format_title, over_seeds, pick, points
 from formatmix.report.tables import Cell, Stat, Table
 
 MOST_GROUPS = 200
 _MOST_ROWS_UNFOLDED = 24
-_KEY = "Dots are values, bars 95% intervals, and ▲ what uniform guessing would give."
+_KEY = "Dots are values, and bars their 95% intervals."
 _MEANINGS = {
     "pass_any": "items solved in at least one format",
     "pass_all": "items solved in every format",
@@ -30,6 +31,7 @@ class Section:
     name: str
     title: str
     exhibits: Sequence[Chart | Table]
+    after_explorer: bool = False
 
 
 def _mean_note(results: Results) -> str:
@@ -45,7 +47,7 @@ def _arm_panel(results: Results, title: str, path: tuple[str, ...], axis: Axis |
 def _scores(results: Results) -> Exhibits:
     arms, statistics, first = results.compared["arms"], results.statistics, results.scores[0]
     if results.headlines:
-        seeds = " An arm with several seeds shows their mean; its interval covers items and seeds." * results.seeded
+        seeds = " Seeds are averaged, and the interval covers them too." * results.seeded
         panels = [_arm_panel(results, label, path) for path, label in results.headlines.items()]
         yield Chart("headline", "Across formats", f"{_KEY} Each panel has its own scale.{seeds}", panels)
     axis = Axis.of_figures(figure for arm in arms for figure in arm["formats"].values())
@@ -56,7 +58,7 @@ def _scores(results: Results) -> Exhibits:
     rows: list[list[Cell]] = [[arm["name"], *(Stat(pick(arm, *path)) for path in statistics)] for arm in arms]
     rows.append(["(guessing)", *(Stat.bare(pick(arms[0], *path)["floor"]) for path in statistics)])
     note = f"Shares of {counted(results.items, 'item')}, with 95% intervals."
-    yield Table("scores", "Scores", note, ["Run", *statistics.values()], rows)
+    yield Table("scores", "All scores", note, ["Run", *statistics.values()], rows)
     if results.seeded:
         rows = [
             [arm.name, results.names[run], *(Stat(pick(results.metrics[run], *path)) for path in statistics)]
@@ -128,7 +130,7 @@ def _differences(results: Results) -> Exhibits:
     for path, label in (results.headlines or statistics).items():
         changes = [(pair["after"], Stat(pick(pair, *path), points)) for pair in pairs]
         panels.append(Intervals(label, "", Axis.of_figures(stat.figure for _, stat in changes), changes, " pts"))
-    clear = "a clear difference: its interval excludes zero and its p-value, after Holm's correction, is under 0.05."
+    clear = "a clear difference: the interval excludes zero, and p < 0.05 after Holm's correction."
     note = f"On the same items, in percentage points. A filled dot and † mark {clear}"
     yield Chart("differences", f"Change from {base}", note, panels)
 
@@ -181,17 +183,20 @@ def _transfer(results: Results) -> Exhibits:
     yield Table("transfer-values", "Transfer, with intervals", note + _mean_note(results), columns, rows, folded=True)
     yield _solved_sets(results)
     paths = {
-        "Robustness": ("robustness",),
         "If formats were independent": ("robustness_if_independent",),
         "Disagree within a format": ("disagreement", "within"),
         "Disagree between formats": ("disagreement", "between"),
     }
-    rows = [[arm.name, *(Stat(results.mean(arm, *path)) for path in paths.values())] for arm in arms]
+    rows = [
+        [arm.name, Stat(figures["robustness"]), *(Stat(results.mean(arm, *path)) for path in paths.values())]
+        for arm, figures in zip(arms, results.compared["arms"], strict=True)
+    ]
     note = (
         "Robustness rises with accuracy alone, so compare it with its value for independent formats. Two replies "
         "disagree when just one is correct; if formats did not matter, both rates would be equal."
     )
-    yield Table("consistency", "Is it the format, or noise?", note + _mean_note(results), ["Run", *paths], rows)
+    columns = ["Run", "Robustness", *paths]
+    yield Table("consistency", "Is it the format, or noise?", note + _mean_note(results), columns, rows)
 
 
 def _replies(results: Results) -> Table:
@@ -201,12 +206,15 @@ def _replies(results: Results) -> Table:
     for arm, name in product(results.arms, results.formats):
         counts: Counter[str] = sum((Counter(stored[run]["outcomes"][name]) for run in arm.members), Counter())
         unsure = sum(stored[run]["unsure"][name] for run in arm.members)
-        rows.append([arm.name, name.upper(), counts.total(), *(counts[outcome] for outcome in outcomes), unsure])
+        replied = counts.total() - counts["error"]
+        readable = (counts["correct"] + counts["incorrect"]) / replied if replied else None
+        numbers = (counts.total(), Stat.bare(readable), *(counts[outcome] for outcome in outcomes), unsure)
+        rows.append([arm.name, name.upper(), *numbers])
     note = (
         "A model can gain just by learning to answer readably. Unsure replies got the rules' best guess, where a "
         "judge would have been asked. Failed requests are never counted as wrong."
     )
-    columns = ["Run", "Format", "Replies", *outcomes.values(), "Unsure"]
+    columns = ["Run", "Format", "Replies", "Readable", *outcomes.values(), "Unsure"]
     return Table("replies", "Unanswered, cut-off and unsure replies", note, columns, rows)
 
 
@@ -236,15 +244,17 @@ def _breakdown(results: Results, field: str, noun: str) -> Table:
 
 
 def sections(results: Results) -> list[Section]:
-    replies = Section("answers", "Replies", [_replies(results)])
+    replies = Section("answers", "Replies", [_replies(results)], after_explorer=True)
     if not results.items:
         return [replies]
     fields = {"source": "source", "lang": "language", "subject": "subject"}
+    breakdowns = [_breakdown(results, field, noun) for field, noun in fields.items()]
     found = [
         Section("results", "Scores", list(_scores(results))),
         Section("changes", "Differences", list(_differences(results))),
         Section("between", "Transfer", list(_transfer(results))),
+        Section("other-tasks", "Other tasks", other_tasks(results)),
         replies,
-        Section("breakdown", "Breakdown", [_breakdown(results, field, noun) for field, noun in fields.items()]),
+        Section("breakdown", "Breakdown", breakdowns, after_explorer=True),
     ]
     return [section for section in found if section.exhibits]

@@ -1,6 +1,7 @@
 // Searching, filtering and listing the items.
 
 const ROWS_AT_ONCE = 60;
+const MOST_RUNS_SHOWN = 6;
 
 const items = entries.map(([id, question, gold, subject, source, lang, marks, pack, place]) => {
   return { id, question, gold, subject, source, lang, marks, pack, place };
@@ -85,7 +86,9 @@ async function choose(item) {
   Object.assign(buttonOf(chosen) ?? {}, { tabIndex: -1, ariaCurrent: null });
   chosen = item;
   Object.assign(buttonOf(item) ?? {}, { tabIndex: 0, ariaCurrent: "true" });
-  const view = item ? await itemView(item) : [make("p", { className: "muted" }, "No item matches.")];
+  const pair = new Set([$("against").selectedIndex, $("run").selectedIndex]);
+  const shownRuns = [...($("narrowed").checked ? pair : runs.keys())];
+  const view = item ? await itemView(item, shownRuns) : [make("p", { className: "muted" }, "No item matches.")];
   if (chosen !== item) return;
   $("item").replaceChildren(...view);
   $("item").scrollTop = 0;
@@ -123,7 +126,9 @@ for (const id of ["run", "against"]) {
   $(id).parentElement.hidden = runs.length < 2;
 }
 $("run").selectedIndex = runs.length - 1;
-for (const id of ["search", "filter", "run", "against"]) $(id).addEventListener("input", refresh);
+$("narrowed").checked = runs.length > MOST_RUNS_SHOWN;
+$("narrowed").parentElement.hidden = runs.length < 3;
+for (const id of ["search", "filter", "run", "against", "narrowed"]) $(id).addEventListener("input", refresh);
 
 $("items").addEventListener("scroll", ({ target }) => {
   if (target.scrollTop + 2 * target.clientHeight > target.scrollHeight) listMore();

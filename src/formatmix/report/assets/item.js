@@ -71,19 +71,19 @@ function replyRow(item, run, letter, reply) {
     sign(outcome),
     make(
       "div",
-      {},
+      { className: "graded" },
       make("div", { className: "verbatim reply", lang: item.lang }, text ?? ""),
       make("div", { className: "why" }, why.filter(Boolean).join(" · ")),
     ),
   );
 }
 
-function formatBlock(item, detail, format) {
+function formatBlock(item, detail, format, shownRuns) {
   const asked = Array.from({ length: paraphrases }, (_, paraphrase) => {
     const cell = format * paraphrases + paraphrase;
     const [prompt, answer] = detail.prompts[cell] ?? ["", ""];
-    const replies = item.marks.map((marks, run) =>
-      replyRow(item, run, lettersOf(marks, format)[paraphrase], detail.replies[run][cell]),
+    const replies = shownRuns.map((run) =>
+      replyRow(item, run, lettersOf(item.marks[run], format)[paraphrase], detail.replies[run][cell]),
     );
     return make(
       "div",
@@ -100,11 +100,11 @@ function formatBlock(item, detail, format) {
   return make("section", { tabIndex: -1 }, make("h4", {}, formats[format].title), ...asked);
 }
 
-async function itemView(item) {
+async function itemView(item, shownRuns) {
   const detail = await unpack(item);
   const gold = detail.answer.charCodeAt(0) - "A".charCodeAt(0);
   const options = detail.options.map((text, at) => make("li", {}, at === gold ? make("b", {}, text, " ✓") : text));
-  const blocks = formats.map((_, format) => formatBlock(item, detail, format));
+  const blocks = formats.map((_, format) => formatBlock(item, detail, format, shownRuns));
   return [
     make("p", { className: "eyebrow" }, [item.source, item.subject, item.id].filter(Boolean).join(" · ")),
     make("h3", { className: "verbatim", lang: item.lang }, item.question),
