@@ -42,6 +42,12 @@ def test_credentials_in_a_url_are_sent():
     assert server.requests[0].path == f"/v1/chat/completions?key={KEY}"
 
 
+def test_a_key_in_the_path_is_not_shown_and_still_tells_urls_apart():
+    one, two = (Session().identity(f"m@http://127.0.0.1:8000/{KEY}{ending}/v1") for ending in "12")
+    assert one["url"] == two["url"] == "http://127.0.0.1:8000/[hidden]/v1"
+    assert one != two
+
+
 @pytest.mark.parametrize(("variable", "shown"), [("UNSET_KEY", True), ("hf_pastedKey123", False)])
 def test_an_unset_variable_is_named_unless_it_may_be_the_key(tmp_path, variable, shown):
     with ScriptedServer() as server, pytest.raises(InputError, match="is not set") as caught:
@@ -49,7 +55,7 @@ def test_an_unset_variable_is_named_unless_it_may_be_the_key(tmp_path, variable,
     assert (variable in str(caught.value)) == shown
 
 
-@pytest.mark.parametrize("place", ["variable", "password", "query"])
+@pytest.mark.parametrize("place", ["variable", "password", "query", "oddly named query"])
 @pytest.mark.parametrize("refuse_all", [False, True])
 def test_the_key_reaches_no_file_log_or_error(tmp_path, cli, caplog, place, refuse_all):
     def repeat_the_key(model, prompt):
@@ -63,6 +69,7 @@ def test_the_key_reaches_no_file_log_or_error(tmp_path, cli, caplog, place, refu
     with ScriptedServer(repeat_the_key) as server:
         config = configure(tmp_path, m={"url": server.url, "api_key_env": "TEST_KEY"})
         in_url = {"password": server.spec().replace("//", f"//me:{KEY}@"), "query": f"{server.spec()}?api_key={KEY}"}
+        in_url["oddly named query"] = f"{server.spec()}?k={KEY}"
         spec = in_url.get(place, "m")
         caplog.set_level("DEBUG")
         result = cli("eval", corpus.path, "--model", spec, "--out", tmp_path / "run", "--config", config)

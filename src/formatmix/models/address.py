@@ -10,6 +10,7 @@ from formatmix.hashing import digest
 
 _ROUTE = "/chat/completions"
 _SECRET_PARAMETER = re.compile(r"key|token|secret|sig|auth|pass|code|cred", re.IGNORECASE)
+_LIKE_A_KEY = re.compile(r"(sk-|hf_)[\w-]{5,}|(?=.*\d)[\w-]{24,}")
 # Shorter keys are placeholders, such as vLLM's "EMPTY", and ordinary words that a reply must keep.
 _SHORTEST_KEY_IN_A_REPLY = 8
 
@@ -31,16 +32,19 @@ class Address:
         query = parse_qsl(parts.query)
         secrets = {self._key, self._basic, unquote(parts.password or login)}
         secrets.update(value for name, value in query if _SECRET_PARAMETER.search(name))
-        spellings = {form for secret in secrets if secret for form in (secret, quote(secret, safe=""))}
+        routing = [value for _, value in query if value not in secrets]
+        # These may be keys under another name, or tell one deployment from another.
+        suspects = [part for part in (*parts.path.split("/"), *routing) if _LIKE_A_KEY.fullmatch(part)]
+        spellings = {form for secret in {*secrets, *suspects} if secret for form in (secret, quote(secret, safe=""))}
         self._secrets = sorted(spellings | {parts.query} - {""}, key=len, reverse=True)
 
         base = f"{parts.scheme}://{host.lower()}{parts.path.rstrip('/').removesuffix(_ROUTE)}"
         self.target = base + _ROUTE + (f"?{parts.query}" if parts.query else "")
         """Where requests go. It may hold a secret."""
         self.public = self.clean_reply(base)
-        routing = [(name, value) for name, value in query if value not in secrets]
-        self.query_digest = digest(routing)[:16] if routing else None
-        """Tells apart URLs that differ in their query, without showing it."""
+        unseen = [part for part in (*routing, *suspects) if part not in secrets]
+        self.unseen_digest = digest(unseen)[:16] if unseen else None
+        """Tells apart URLs that differ only in what is not shown."""
 
     def headers(self) -> dict[str, str]:
         if self._key_variable is None:

@@ -29,6 +29,12 @@ CREATE TABLE IF NOT EXISTS refused_fields (model TEXT, field TEXT, saved_ns INTE
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_SAVE = """
+INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?)
+ON CONFLICT (key) DO UPDATE SET (saved_ns, text, finish_reason, prompt_tokens, completion_tokens) =
+    (excluded.saved_ns, excluded.text, excluded.finish_reason, excluded.prompt_tokens, excluded.completion_tokens)
+WHERE saved_ns < ?
+"""
 
 
 class Cache:
@@ -41,7 +47,7 @@ class Cache:
         self._connection: sqlite3.Connection | None = None
 
     def get(self, key: bytes) -> Reply | None:
-        rows = self._execute(
+        rows, _ = self._execute(
             "SELECT text, finish_reason, prompt_tokens, completion_tokens FROM replies WHERE key = ? AND saved_ns >= ?",
             (key, self._since_ns),
         )
@@ -50,16 +56,13 @@ class Cache:
     def put(self, key: bytes, reply: Reply) -> Reply:
         """Return the reply that now stands: where another command saved one first, both go on with that."""
         fields = (reply.text, reply.finish_reason, reply.prompt_tokens, reply.completion_tokens)
-        self._execute(
-            "REPLACE INTO replies SELECT ?, ?, ?, ?, ?, ? "
-            "WHERE NOT EXISTS (SELECT 1 FROM replies WHERE key = ? AND saved_ns >= ?)",
-            (key, max(time.time_ns(), self._since_ns), *fields, key, self._since_ns),
-        )
-        return self.get(key) or reply
+        row = (key, max(time.time_ns(), self._since_ns), *fields)
+        _, saved = self._execute(_SAVE, (*row, self._since_ns))
+        return reply if saved else self.get(key) or reply
 
     def refused_fields(self, identity: Mapping[str, Any]) -> set[str]:
         """The request fields that a server would not take, so that a cached command still knows what was sent."""
-        rows = self._execute(
+        rows, _ = self._execute(
             "SELECT field FROM refused_fields WHERE model = ? AND saved_ns >= ?", (digest(identity), self._since_ns)
         )
         return {field for (field,) in rows}
@@ -72,10 +75,12 @@ class Cache:
             self._connection.close()
             self._connection = None
 
-    def _execute(self, statement: str, values: tuple[object, ...]) -> list[Any]:
+    def _execute(self, statement: str, values: tuple[object, ...]) -> tuple[list[Any], int]:
+        """The rows that the statement gives, and how many it changed."""
         try:
             self._connection = self._connection or self._connect()
-            return self._connection.execute(statement, values).fetchall()
+            cursor = self._connection.execute(statement, values)
+            return cursor.fetchall(), cursor.rowcount
         except sqlite3.DatabaseError as error:
             raise self._explain(error) from None
 
@@ -89,10 +94,12 @@ class Cache:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:
                 raise InputError(f"the cache {self.path} has format version {version}: upgrade formatmix to use it")
+            # Saving a reply writes two whole pages, and most replies are short.
+            connection.execute("PRAGMA page_size = 1024")
             _switch_to_wal(connection)
             connection.execute("PRAGMA synchronous = NORMAL")
             # Each checkpoint waits for the disk, with every request standing still.
-            connection.execute("PRAGMA wal_autocheckpoint = 8000")
+            connection.execute("PRAGMA wal_autocheckpoint = 20000")
             if version == 0:
                 connection.executescript(_SCHEMA)
         except BaseException:

@@ -4,6 +4,7 @@ import re
 import tomllib
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -60,13 +61,13 @@ class Options(BaseModel):
             raise ValueError("give both input_price and output_price")
         return self
 
-    @property
+    @cached_property
     def sampling(self) -> dict[str, Any]:
         """The fields of a request that this model overrides."""
         return self.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
 
     def apply(self, request: Request) -> Request:
-        return replace(request, **self.sampling)
+        return replace(request, **self.sampling) if self.sampling else request
 
     def cost(self, prompt_tokens: float, completion_tokens: float) -> float:
         return (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6

@@ -114,6 +114,8 @@ class Account:
             self._budget.settle(worst, self.options.cost(*bill.tokens) if bill.tokens else worst)
 
     def _worst(self, request: Request) -> float:
+        if self.options.input_price is None:
+            return 0
         # No tokenizer makes more than a token of a byte.
         return self.options.cost(len(request.prompt.encode()) + _MOST_TEMPLATE_TOKENS, request.max_tokens)
 

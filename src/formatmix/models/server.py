@@ -35,7 +35,7 @@ _LONGEST_MESSAGE = 400
 def served_identity(options: Options, address: Address) -> dict[str, Any]:
     identity = {
         "url": address.public,
-        "query": address.query_digest,
+        "url_digest": address.unseen_digest,
         "model": options.model,
         "revision": options.revision,
         "thinking": options.thinking,
@@ -129,7 +129,7 @@ class ServedModel:
         body = {"model": self._options.model, "messages": [{"role": "user", "content": request.prompt}], **job.fields}
         async with self._account.call(request) as bill:
             deadline = self._options.timeout or self._health.deadline(request.max_tokens, job.troubles[Trouble.TIMEOUT])
-            sent_at = time.monotonic()
+            sent_at, cpu_at = time.monotonic(), time.thread_time()
             try:
                 reply = await self._transport.post(body, deadline)
             except Fault as fault:
@@ -138,35 +138,39 @@ class ServedModel:
                 raise
             if reply.prompt_tokens or reply.completion_tokens:
                 bill.tokens = (reply.prompt_tokens, reply.completion_tokens)
-        self._note_reply(reply, sent_at)
+        self._note_reply(reply, time.monotonic() - sent_at, time.thread_time() - cpu_at)
         for refused in sorted(job.dropped - self._refused):
             self._remember(refused)
-        return replace(reply, text=self._address.clean_reply(reply.text))
+        text = self._address.clean_reply(reply.text)
+        return reply if text == reply.text else replace(reply, text=text)
 
-    def _note_reply(self, reply: Reply, sent_at: float) -> None:
-        seconds = time.monotonic() - sent_at
+    def _note_reply(self, reply: Reply, seconds: float, own_cpu_seconds: float) -> None:
         self._health.answered(seconds, reply.completion_tokens)
         self._tokens.use(reply.completion_tokens)
         # Many servers queue without ever refusing. Their replies must still come well before the deadline.
-        self._endpoint.answered(room_for_more=seconds < (self._options.timeout or LONGEST_REPLY) / 4)
+        in_good_time = seconds < (self._options.timeout or LONGEST_REPLY) / 4
+        # Where this process had no time to wait, more requests at once would only slow it down.
+        self._endpoint.answered(room_for_more=in_good_time and own_cpu_seconds < 0.8 * seconds)
 
     def _note_fault(self, fault: Fault, sent_at: float) -> None:
         if fault.trouble is Trouble.REFUSED:
             return
         self._health.failed(sent_at)
-        if fault.trouble is Trouble.NO_CREDIT or (fault.retry_after or 0) > LONGEST_OUTAGE:
+        is_final = fault.trouble is Trouble.NO_CREDIT or (fault.retry_after or 0) > LONGEST_OUTAGE
+        if is_final:
             wait = f", and it asks for a wait of {fault.retry_after:,.0f} s" if fault.retry_after else ""
             self._stop(RequestError(self._explain(fault) + wait))
         elif self._was_never_right(fault):
             self._stop(InputError(self._explain(fault)))
         elif self._health.is_out and fault.trouble is not Trouble.BROKEN:
             self._stop(RequestError(self._explain(fault)), _SECONDS_LEFT_ALONE)
-        elif fault.trouble in _COOLS_THE_ENDPOINT:
-            self._endpoint.back_off(sent_at, fault.retry_after)
+        elif self._health.failures_in_a_row == _NOTABLE_FAILURES:
+            log.warning("%s. Still trying", self._explain(fault))
+
+        if fault.trouble in _COOLS_THE_ENDPOINT:
+            self._endpoint.back_off(sent_at, None if is_final else fault.retry_after)
         elif fault.trouble is Trouble.TIMEOUT:
             self._endpoint.shrink(sent_at)
-        if self._health.failures_in_a_row == _NOTABLE_FAILURES and not self._is_stopped:
-            log.warning("%s. Still trying", self._explain(fault))
 
     def _was_never_right(self, fault: Fault) -> bool:
         """Once a model has answered, the same faults mean that its server is restarting."""

@@ -1,10 +1,11 @@
 """One command's models, with the cache and the budget that they share."""
 
 import asyncio
+import gc
 from collections import defaultdict
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import AsyncExitStack, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from formatmix.errors import InputError
@@ -20,6 +21,8 @@ from formatmix.models.wire import request_fields
 from formatmix.store import StrPath
 
 T = TypeVar("T")
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Session:
@@ -59,7 +62,8 @@ class Session:
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Wait for the coroutine's result, then close the models that it opened."""
         work = self._closing_after(coroutine)
-        return _run_in_thread(work) if _loop_is_running() else asyncio.run(work)
+        with _rare_collections():
+            return _run_in_thread(work) if _loop_is_running() else asyncio.run(work)
 
     async def open(self, spec: str) -> Model:
         if spec not in self._models:
@@ -163,6 +167,17 @@ class Session:
                     opened.push_async_callback(model.close)
                 self._models.clear()
                 self._endpoints.clear()
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """At its usual pace the garbage collector keeps going through the requests in flight, for a tenth of the time."""
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, _ALLOCATIONS_BETWEEN_COLLECTIONS), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
 
 
 def _loop_is_running() -> bool:
