@@ -34,7 +34,8 @@ def problems(item: Item, format: str, draft: Draft) -> list[str]:
     if not draft.question.strip():
         return ["the question is empty"]
     found = FORMATS[format].problems(item, draft)
-    if language_of(draft.question) not in (item.lang, language_of(item.question)):
+    lang = "en" if draft.question.isascii() else language_of(draft.question)
+    if lang != item.lang and lang != language_of(item.question):
         found.append("the language is not the source's")
     return found
 

@@ -1,6 +1,7 @@
 """What every format provides."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, Protocol
 
 from formatmix.records import Item
@@ -43,7 +44,12 @@ class Format(Protocol):
 
 def distractors(item: Item) -> tuple[str, ...]:
     """The distinct wrong options. One that only repeats the gold answer is not wrong."""
-    distinct = {identity(option): option for option in item.options}
-    for right in (item.gold, *(item.aliases or ())):
-        distinct.pop(identity(right), None)
+    return _distractors(item.options, (item.gold, *(item.aliases or ())))
+
+
+@lru_cache(maxsize=64)
+def _distractors(options: tuple[str, ...], right: tuple[str, ...]) -> tuple[str, ...]:
+    distinct = {identity(option): option for option in options}
+    for answer in right:
+        distinct.pop(identity(answer), None)
     return tuple(distinct.values())

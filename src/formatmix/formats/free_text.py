@@ -1,6 +1,7 @@
 """The two formats answered in free text: a sentence with a blank, and an open question."""
 
 import re
+from functools import lru_cache
 
 from formatmix.formats.base import Draft, ReplyKind
 from formatmix.formats.wording import wording
@@ -8,25 +9,28 @@ from formatmix.records import PARAPHRASES, Item
 from formatmix.text import BLANK, fold, identity, tidy
 
 _UNDERSCORES = re.compile(r"_{2,}")
-_WORDS = re.compile(r"[^\W_]+")
-_LATIN = re.compile(r"[a-z0-9]+|[^\W_]")
+_WORDS = re.compile(r"[a-z0-9]+|[^\W_]")
+_ARTICLE = re.compile(r"^ (?:an?|the) (?=\S)")
 
 
 def reveals(question: str, answer: str) -> bool:
     """Whether the answer can be read off the question. Latin words and numbers must stand whole, in either number."""
-    words = _WORDS.findall(fold(answer))
-    if not words:
+    phrase = _ARTICLE.sub(" ", _spaced(answer))
+    if phrase.isspace():
         return tidy(answer) in question
-    if not "".join(words).isascii():
+    if not phrase.isascii():
         return identity(answer) in identity(question)
-    if len(words) > 1 and words[0] in ("a", "an", "the"):
-        del words[0]
-    phrase = " ".join(words)
-    forms = [phrase, f"{phrase}s", f"{phrase}es"] if len(phrase) > 2 else [phrase]
-    if len(words[-1]) > 4 and phrase.endswith("s"):
-        forms.append(phrase[:-1])
-    text = f" {' '.join(_LATIN.findall(fold(question)))} "
-    return any(f" {form} " in text for form in forms)
+    stem = phrase.rstrip()
+    forms = [phrase, f"{stem}s ", f"{stem}es "] if len(stem) > 3 else [phrase]
+    if stem.endswith("s") and len(stem.rpartition(" ")[2]) > 4:
+        forms.append(f"{stem[:-1]} ")
+    return any(map(_spaced(question).__contains__, forms))
+
+
+@lru_cache(maxsize=64)
+def _spaced(text: str) -> str:
+    """The folded words, with a space on both sides of each. Outside Latin script, a character is a word."""
+    return f" {' '.join(_WORDS.findall(fold(text)))} "
 
 
 class _FreeText:

@@ -38,7 +38,8 @@ _TRANSLITERATED = re.compile(_WORDS["transliterated"])
 _TIME = re.compile(_WORDS["time"])
 _PLACE = re.compile(_WORDS["place"])
 _ASKED = re.compile(
-    rf"(?x) (?:哪一?[个位种座条颗部本类]?|什么) (?P<noun>{_WORDS['asked_noun']}) | 谁 | 什么(?=$|的) | 哪[里儿] | 哪一?[个位种]$"
+    rf"(?x) (?:哪一?[个位种座条颗部本类]?|什么) (?P<noun>{_WORDS['asked_noun']})"
+    r"| 谁 | 什么(?=$|的) | 哪[里儿] | 哪一?[个位种条部座颗本]$"
     r"| (?:多少|几)(?P<unit>[个种条次年天岁米位颗块对层类级章]?)"
 )
 _ANY_QUESTION_WORD = re.compile(
@@ -48,14 +49,16 @@ _GAP = re.compile(r"_{2,}|[(（\[【] ?_* ?[)）\]】]")
 _RADICAL = re.compile(r"[\u2f00-\u2fdf]")
 _SPACE_IN_HAN = re.compile(r"(?<=[\u3000-\u9fff\uff00-\uffef]) (?=[\u3000-\u9fff\uff00-\uffef_])|(?<=_) ")
 _QUANTITY = re.compile(
-    r"[约≥≤<>＜＞±+\-−]?\d[\d.,/:～~\-—×^%％ ]*[^\d，、和]{0,5}(?:[～~\-—]\d\S{0,8})?|[一二两三四五六七八九十百千万]+[个种条次年天岁倍级类层]?"
+    r"[约≥≤<>＜＞±+\-−]?\d[\d.,/:～~\-—×^%％ ]*[^\d，、和]{0,5}(?:[～~\-—]\d\S{0,8})?"
+    r"|[一二两三四五六七八九十百千万]+[个种条次年天岁倍级类层]?"
 )
 _NO_PHRASE = re.compile(r"[，；;：\\$^=√]|,\D|^(?:是|为了|属于|因为|由于|一[种个])")
+_COUNT = re.compile(r"[\d.一二两三四五六七八九十]+")
 _MARKS = "。？?：:.．，, "
 
 
 def frame(item: Item) -> Frame:
-    _SCREEN.check(item.question, item)
+    _SCREEN.check(_without_radicals(item.question), item)
     options = [item.gold, *clear_distractors(item)]
     claims = [_plain(option).rstrip("。；;.") for option in options]
     if len(HAN.findall(claims[0])) > MAX_ANSWER_CHARACTERS:
@@ -78,9 +81,13 @@ def _fits(claim: str, gold: str, sentence: str) -> bool:
     return bool(claim) and alike and not _NO_PHRASE.search(claim) and not reveals(sentence, claim)
 
 
+def _without_radicals(text: str) -> str:
+    """Text copied from a PDF has radicals in place of the characters that look like them."""
+    return _RADICAL.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+
+
 def _plain(text: str) -> str:
-    """Text copied from a PDF has radicals in place of the characters that look like them, and stray spaces."""
-    return _SPACE_IN_HAN.sub("", _RADICAL.sub(lambda found: unicodedata.normalize("NFKC", found[0]), tidy(text)))
+    return _SPACE_IN_HAN.sub("", _without_radicals(tidy(text)))
 
 
 def _stem(question: str) -> str:
@@ -115,30 +122,26 @@ def _read(stem: str, claims: Sequence[str]) -> tuple[str, str]:
 
 def _blank_for_question_word(stem: str, at: int, claims: Sequence[str]) -> str:
     asked = _ASKED.match(stem, at)
-    if not asked or stem[:at].endswith(("为", "第", "凭")) and not stem[:at].endswith(("称为", "誉为")):
+    # 为什么 and 凭什么 ask why, and 第几 asks for a rank.
+    if not asked or (stem[:at].endswith(("为", "第", "凭")) and not stem[:at].endswith(("称为", "誉为"))):
         raise UnfitError(NO_SENTENCE)
     before, after = stem[:at], stem[asked.end() :]
     if asked["unit"] is not None:
-        counted = all(
-            re.fullmatch(rf"[\d.一二两三四五六七八九十]+{asked['unit']}?" if asked["unit"] else r"[\d.]+", claim)
-            for claim in claims
-        )
-        if not (counted or (not after and _mostly(_QUANTITY, claims))):
+        counted = all(_COUNT.fullmatch(claim.removesuffix(asked["unit"])) for claim in claims)
+        if not counted and (after or not _mostly(_QUANTITY, claims)):
             raise UnfitError(NO_SENTENCE)
         return f"{before}{BLANK}{asked['unit'] if counted else ''}{after}"
     _refuse_one_of_many(before + after, claims)
-    if not before and asked["noun"] and not re.search("[，,。]", after):
+    if not before and asked["noun"] and after and not re.search("[，,。]", after):
         return f"{after[1:]}是{BLANK}" if after.startswith("是") else f"{after}的{asked['noun']}是{BLANK}"
-    if after == "的" or (asked["noun"] and not (before.endswith(tuple("是于在为自的")) or after)):
-        if not before.count("是"):
-            raise UnfitError(NO_SENTENCE)
-    if after and any(claim.endswith(after[:2]) for claim in claims):
+    dangles = after == "的" or (asked["noun"] and not after and not before.endswith(tuple("是于在为自的")))
+    if (dangles and "是" not in before) or (after and any(claim.endswith(after[:2]) for claim in claims)):
         raise UnfitError(NO_SENTENCE)
     return f"{before}{BLANK}{after}"
 
 
 def _question_word_for_blank(before: str, after: str, claims: Sequence[str]) -> str:
-    if _mostly(re.compile(r"[\d.]+"), claims) and re.match("[个种条次天岁米倍%％]", after):
+    if _mostly(_COUNT, claims) and re.match("[个种条次天岁米倍%％]", after):
         return f"{before}多少{after}"
     if before.endswith("是") and _are_people(claims) and re.fullmatch("的..|(?:提出|发明|写|创作|创立)的", after):
         return f"{before}谁{after}"
@@ -179,7 +182,7 @@ def _refuse_one_of_many(stem: str, claims: Sequence[str]) -> None:
     if not _PINNING.search(sentence) and not (_PERSON_VERB.search(sentence) and _are_people(claims)):
         found = found or re.search("的[是为]$", sentence)
     # 《史记》是 could go on in any way.
-    if found := found or re.search("^(?!.*[的中]).*[”》]是$", sentence):
+    if found := found or re.search("[”》]是$", sentence):
         raise UnfitError(f"{LEANS}: {found[0][-6:]}")
 
 
@@ -189,8 +192,8 @@ def _question_word(stem: str, claims: Sequence[str]) -> str:
     dated = re.search("(?:时间|时期|年代|日期|时候)[是为]$", stem) and _mostly(_TIME, claims)
     if dated and (not _mostly(_QUANTITY, claims) or _mostly(re.compile(r".*\d(?:世纪.*|年代|月.*)"), claims)):
         return "什么时候"
-    if _mostly(_QUANTITY, claims):
-        return "多少"
+    if _QUANTITY.fullmatch(claims[0]):
+        return "几级" if claims[0].endswith("级") else "多少"
     if re.search("(?:位于|出自于?|(?:地点|地方|地区|部位|位置|产地|发源地|故乡|首都|省会)[是为])$", stem):
         return "哪里"
     if re.search("(?:国家|城市|朝代|民族|省份?)[是为]$", stem):

@@ -32,7 +32,8 @@ _SPACE_BEFORE_MARK = re.compile(r" (?=[,;:?]|\.(?!\d))")
 # "Which of the following" is harmless where the rest of the question names one thing.
 _HARMLESS_CHOICE = re.compile(
     r"(?i)(?:(?<=called )|(?<=known as )|(?<=termed ))which of (?:the following|these)(?=\W*$)"
-    r"|^which of (?:the following|these)(?= is the (?:\w+ )?(?:term|name|capital|symbol|formula|unit|author) (?:of|for) )"
+    r"|^which of (?:the following|these)"
+    r"(?= is the (?:\w+ )?(?:term|name|capital|symbol|formula|unit|author) (?:of|for) )"
 )
 # LaTeX, a list without its "and", or a verb with its object.
 _NO_PHRASE = re.compile(r"[\\;]|^(?!.* (?:and|or) ).*[a-z], [a-z]|^\w+ing (?:the|an?|their|its|them|it) ")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from formatmix.corpus.rules.english.parsing import head
@@ -17,6 +17,7 @@ NAMING: tuple[Shape, ...] = ("noun", "number", "adjective")
 _ARTICLE = re.compile(r"(?i:(an?|the)) (?=\S)(?!and |or |\W)")
 _NUMBER = re.compile(r"(?:(?:about|approximately|around|over|nearly|almost) )?[-−~$£€]?\.?\d")
 _SHORT_WORD = re.compile(r"\b[a-z]{2,3}\b")
+_ADJECTIVE_ENDINGS = ("al", "ic", "ive", "ac", "lar", "ary", "atory", "ble", "ant", "ent", "ed")
 _POSSESSIVE = re.compile(r"['’]s\b")
 _TITLE_WORD = re.compile(r"\b[A-Z][a-z]+\b")
 _AFTER_ARE = re.compile(rf"\b(?:are|were) (?:\w+ )?(?:called |known as |termed |referred to as )?{BLANK}\W*$")
@@ -30,10 +31,11 @@ class Claim:
     article: str
     text: str
 
-    @classmethod
-    def of(cls, option: str) -> "Claim":
+    @staticmethod
+    @lru_cache(maxsize=50_000)
+    def of(option: str) -> "Claim":
         article = _ARTICLE.match(option)
-        return cls(article[1].lower(), option[article.end() :]) if article else cls("", option)
+        return Claim(article[1].lower(), option[article.end() :]) if article else Claim("", option)
 
     @cached_property
     def head(self) -> Word:
@@ -51,8 +53,9 @@ class Claim:
             return "clause"
         last = self.head
         describes = last.adjective and not (last.countable or self.article or (self.is_name and not last.known))
-        lone = len(words) == 1 and not last.among("quality_noun")
-        return "adjective" if (describes and (lone or not last.noun)) or last.among("ordinal") else "noun"
+        # The lexicon lists "thermal" as a noun and "copper" as an adjective, so the ending decides.
+        unlike_noun = not last.noun or (len(words) == 1 and last.text.endswith(_ADJECTIVE_ENDINGS))
+        return "adjective" if (describes and unlike_noun) or last.among("ordinal") else "noun"
 
     @cached_property
     def is_name(self) -> bool:
@@ -76,7 +79,7 @@ class Claim:
 
 def _is_clause(words: Sequence[Word], after_article: bool) -> bool:
     first, last = words[0], words[-1]
-    if first.among("pronoun", "subordinator") or last.adverb and not last.among("ordinal"):
+    if first.among("pronoun", "subordinator") or (last.adverb and not last.among("ordinal")):
         return True
     if any(each.text in AUXILIARIES and each.text != "may" for each in words):
         return True
@@ -152,16 +155,14 @@ def fill(cloze: Cloze, claims: Sequence[Claim]) -> tuple[str, list[str | None]] 
     article = _plain_article(written[1]) if written else _article(cloze, gold)
     if not _gold_fits(gold, article, cloze):
         return None
-    fitting = [claim for claim in claims[1:] if _fits(claim, gold, article, cloze)]
-    alike = [claim for claim in fitting if claim.plural == gold.plural]
-    if alike or cloze.plural is not None or article == "a" or _AFTER_ARE.search(cloze.text):
-        fitting = alike
     text = _OPEN_ARTICLE.sub(BLANK, cloze.text)
+    statements: list[str | None] = []
+    for claim in claims:
+        # A name brings its own article: "the Sun", "Sirius".
+        own = _plain_article(claim.article) if gold.is_name and claim.is_name and not written else article
+        fits = claim is gold or _fits(claim, gold, own, cloze)
+        statements.append(capitalised(text.replace(BLANK, _phrase(claim, own))) if fits else None)
     shown = {"": "", "the": "the ", "a": "a(n) "}[article] if written or not gold.article else ""
-    statements = [
-        capitalised(text.replace(BLANK, _phrase(claim, article))) if claim is gold or claim in fitting else None
-        for claim in claims
-    ]
     return capitalised(text.replace(BLANK, shown + BLANK)), statements
 
 
@@ -204,7 +205,12 @@ def _fits(claim: Claim, gold: Claim, article: str, cloze: Cloze) -> bool:
         return False
     if cloze.modifies and gold.shape != "number":
         return claim.may_modify
-    if claim.shape != gold.shape or ("," in claim.text and " and " not in claim.text and claim.shape != "number"):
+    if claim.shape == "noun" and claim.plural != gold.plural:
+        return False
+    qualities = claim.head.adjective and gold.head.adjective and claim.may_modify and gold.may_modify
+    if (claim.shape != gold.shape and not qualities) or (
+        "," in claim.text and " and " not in claim.text and claim.shape != "number"
+    ):
         return False
     if article and (word(claim.text.split()[0]).among("determiner") or _POSSESSIVE.search(claim.text)):
         return False

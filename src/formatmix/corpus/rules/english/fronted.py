@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from formatmix.corpus.rules.english.claims import NAMING, Claim, Cloze
 from formatmix.corpus.rules.english.clauses import (
@@ -96,7 +97,7 @@ def _is_inverted_perfect(predicate: Sequence[str]) -> bool:
     words = words_of(predicate)
     if not words[0].among("have") or "VBN" in words[1].forms or words[1].text == "been" or words[1].adverb:
         return False
-    return any("VBN" in each.forms and not each.noun for each in words[2:6])
+    return any("VBN" in each.forms and not each.noun and before.noun for before, each in pairwise(words[1:6]))
 
 
 def _named(said: str) -> Cloze | None:
@@ -172,6 +173,7 @@ def _agrees(phrase: Sequence[str], predicate: Sequence[str]) -> bool:
 def _with_noun_is(phrase: Sequence[str], predicate: Sequence[str], gold: Claim) -> Iterator[Cloze]:
     be, tokens = predicate[0], predicate[1:]
     said, asked = " ".join(tokens), head(phrase)
+    singled = PATTERNS["singling"].match(said)
     if not tokens:
         return
     if is_stranded(tokens):
@@ -181,10 +183,10 @@ def _with_noun_is(phrase: Sequence[str], predicate: Sequence[str], gold: Claim) 
         yield from _defined(phrase, f"when {clause}", gold)
     elif not is_noun_phrase(tokens) or _CALLED_UNFINISHED.search(said) or tokens[0] in ("this", "these"):
         return
-    elif asked.among("attribute") and not PATTERNS["singling"].search(said):
+    elif asked.among("attribute") and not singled:
         if participle(tokens) is None and len(tokens) <= 4:
             yield Cloze(f"the {' '.join(phrase)} of {said} is {BLANK}", NAMING, bare=True)
-    elif tokens[0] in ("the", "a", "an") and not (asked.among("kind") and len(tokens) <= 4):
+    elif singled or (tokens[0] in ("the", "a", "an") and not (asked.among("kind") and len(tokens) <= 4)):
         yield from _defined(phrase, f"that {be} {said}", gold)
     elif participle(tokens) is None and (asked.among("kind") or len(tokens) <= 2):
         yield Cloze(f"{_closed(said)} {be} {BLANK}", NAMING)
@@ -193,7 +195,8 @@ def _with_noun_is(phrase: Sequence[str], predicate: Sequence[str], gold: Claim) 
 def _defined(phrase: Sequence[str], clause: str, gold: Claim) -> Iterator[Cloze]:
     """The form "The organ that makes bile is ____", in which no claim can disagree with the clause's verb."""
     noun = head(phrase)
-    if "," in "".join(phrase) or "-" in phrase or phrase[0] in ("size", "color", "colour") and len(phrase) > 1:
+    # "What size plants will grow?" does not ask for the plants.
+    if "," in "".join(phrase) or "-" in phrase or (word(phrase[0]).among("attribute") and not noun.among("attribute")):
         return
     lead = f"the {' '.join(phrase)} {_closed(clause)} {'are' if noun.plural else 'is'}"
     naming = noun.among("kind", "naming", "attribute")

@@ -18,9 +18,9 @@ def predicate_start(tokens: Sequence[str]) -> int | None:
     in_aside = False
     for at, token in enumerate(tokens):
         this = words[at]
-        in_aside = in_aside or token.startswith("(") or token == "-" and not in_aside
+        in_aside = in_aside or token.startswith("(") or (token == "-" and not in_aside)
         if not in_aside:
-            if this.text in AUXILIARIES or _is_finite(words, at):
+            if this.text in AUXILIARIES or (not token[0].isupper() and _is_finite(words, at)):
                 return _before_adverbs(words, at)
             if this.among("subordinator", "pronoun") or this.text == "what":
                 return None
@@ -78,7 +78,7 @@ def _follows_plural(words: Sequence[Word], at: int) -> bool:
 
 
 def _is_past(words: Sequence[Word], at: int, subject: Word | None) -> bool:
-    """Whether "formed" is the verb, as in "event formed the moon", and not a participle, as in "rock formed by heat"."""
+    """Whether "formed" is the verb ("event formed the moon") and not a participle ("rock formed by heat")."""
     this, following = words[at], words[at + 1]
     if subject and not subject.noun:
         return False
@@ -108,7 +108,7 @@ def base_verb(tokens: Sequence[str]) -> int | None:
         this, before = words[at], words[at - 1]
         if this.among("subordinator") or this.text in AUXILIARIES - {"have", "do"}:
             break
-        if before.text in CLOSED and not before.among("pronoun"):
+        if (before.text in CLOSED and not before.among("pronoun")) or tokens[at][0].isupper():
             continue
         if this.text in ("be", "have", "do"):
             return places[0] if places and words[places[0]].only_verb else at

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 from formatmix.corpus.rules.frame import read_table
 
@@ -13,8 +14,10 @@ AUXILIARIES = LISTS["be"] | LISTS["do"] | LISTS["have"] | LISTS["modal"]
 LINKS = LISTS["preposition"] | LISTS["conjunction"] | LISTS["subordinator"]
 CLOSED = AUXILIARIES | LINKS | LISTS["determiner"] | LISTS["pronoun"] | {"what", "how", "why", "be", "been"}
 
+_LISTED_IN = {text: frozenset(name for name in LISTS if text in LISTS[name]) for text in chain(*LISTS.values())}
+_NOWHERE: frozenset[str] = frozenset()
 _PUNCTUATION = ",;:?!.()\"“”‘'"
-_ADJECTIVE = re.compile(r".{2,}(?:ic|al|ous|ive|ary|ar|ble|less|ful|lent|ior|ory|ated|ized|ian|oid)")
+_ADJECTIVE = re.compile(r".{2,}(?:ic|al|ous|ive|ary|ar|ble|less|ful|lent|ior|ory|ated|ized|ian|iac|oid)")
 _ONLY_ADJECTIVE = re.compile(r".{3,}(?:ous|less|ible|[^it]able|[^rs]ful)")
 _MASS = re.compile(r".*(?:ism|ide|[^o]gen|[dxr]ogen|ium|ness|ity|ics|ate|ine|ose|ing|ence|ance)")
 _COUNT = re.compile(r".*(?:some|cyte|plast|meter|phore|phyte|iole|uole|cule|graph|scope|pod|troph|vore)")
@@ -43,7 +46,7 @@ class Word:
     """Which forms of that verb it is: VB, VBZ, VBD, VBN, VBG."""
 
     def among(self, *names: str) -> bool:
-        return any(self.text in LISTS[name] for name in names)
+        return not _LISTED_IN.get(self.text, _NOWHERE).isdisjoint(names)
 
     @property
     def abstract(self) -> bool:

@@ -1,0 +1,125 @@
+import pytest
+
+from formatmix.corpus.rules import frame
+from tests.corpus.rules.asking import reason, statements, written
+
+
+@pytest.mark.parametrize(
+    ("question", "options", "sentence"),
+    [
+        ("What is the capital of Peru?", "Lima|Quito", "The capital of Peru is ____."),
+        ("What is 7 times 8?", "56|54", "7 times 8 is ____."),
+        ("Which of the following is the capital of Peru?", "Lima|Quito", "The capital of Peru is ____."),
+        ("Which is the largest ocean?", "the Pacific|the Atlantic", "The largest ocean is ____."),
+        ("What are young goats called?", "kids|calves", "Young goats are called ____."),
+        (
+            "What is it called when ice turns to water?",
+            "melting|freezing",
+            "It is called ____ when ice turns to water.",
+        ),
+        ("What do you call a baby fox?", "kit|foal", "The name for a baby fox is ____."),
+        ("What is glass mostly made of?", "sand|clay", "Glass is mostly made of ____."),
+        ("What is rust a classic example of?", "oxidation|erosion", "Rust is a classic example of ____."),
+        ("What is needed for a fire to burn?", "oxygen|argon", "____ is needed for a fire to burn."),
+        ("What causes tides?", "gravity|wind", "____ causes tides."),
+        ("What causes colds?", "viruses|worms", "____ cause colds."),
+        ("Which organ produces bile?", "liver|heart", "The organ that produces bile is the ____."),
+        ("What body parts filter the blood?", "kidneys|lungs", "The body parts that filter the blood are ____."),
+        ("Which system fights germs?", "immune|nervous", "The system that fights germs is the ____ system."),
+        ("Which metal has a reddish color?", "copper|zinc", "The metal that has a reddish color is ____."),
+        ("What gas do leaves give off?", "oxygen|neon", "The gas that leaves give off is ____."),
+        ("What do bees use to make honey?", "nectar|sap", "Bees use ____ to make honey."),
+        ("What does a cow produce?", "milk|silk", "A cow produces ____."),
+        ("What color is a ripe lemon?", "yellow|purple", "The color of a ripe lemon is ____."),
+        ("In a hive, what do workers collect?", "pollen|sand", "In a hive, workers collect ____."),
+        ("In which year did World War II end?", "1945|1918", "The year in which World War II ended is ____."),
+        ("When did the Titanic sink?", "1912|1920", "The Titanic sank in ____."),
+        ("Where do moles live?", "in tunnels|in trees", "Moles live ____."),
+        ("Where is the Louvre?", "Paris|Rome", "The place where the Louvre is located is ____."),
+        ("Who painted Guernica?", "Picasso|Monet", "____ painted Guernica."),
+        ("How many legs does a spider have?", "eight|six", "The number of legs that a spider has is ____."),
+        ("How many days are there in a week?", "7|5", "The number of days in a week is ____."),
+        ("Frozen rain is called what?", "hail|dew", "Frozen rain is called ____."),
+        ("Bats rely on what sense at night?", "hearing|smell", "Bats rely on ____ at night."),
+        ("Budding is what kind of reproduction?", "asexual|sexual", "Budding is ____ reproduction."),
+        ("Ice floats. it is less dense than what?", "water|air", "Ice floats. It is less dense than ____."),
+    ],
+)
+def test_a_question_becomes_a_sentence_with_a_blank(question, options, sentence):
+    assert written(question, options, "fib") == sentence
+
+
+@pytest.mark.parametrize(
+    ("stem", "options", "question", "sentence"),
+    [
+        ("The capital of France is", "Paris|Lyon", "The capital of France is what?", "The capital of France is ____."),
+        ("Bread is made from:", "flour|sand", "Bread is made from what?", "Bread is made from ____."),
+        ("Cows eat ( ).", "grass|meat", "Cows eat what?", "Cows eat ____."),
+        ("Plants need light and this?", "water|salt", "Plants need light and what?", "Plants need light and ____."),
+        (
+            "_______ is the capital of Peru.",
+            "Lima|Quito",
+            "What is the capital of Peru?",
+            "____ is the capital of Peru.",
+        ),
+        ("A tusk is found on an __.", "elephant|eagle", "A tusk is found on what?", "A tusk is found on a(n) ____."),
+    ],
+)
+def test_a_stem_that_asks_nothing_gets_an_open_question(stem, options, question, sentence):
+    assert (written(stem, options, "open"), written(stem, options, "fib")) == (question, sentence)
+
+
+@pytest.mark.parametrize(
+    ("question", "options", "true", "false"),
+    [
+        ("What do cows eat?", "grass|Meat.", "Cows eat grass.", "Cows eat meat."),
+        ("What do cows eat?", "Grass.|Meat", "Cows eat grass.", "Cows eat meat."),
+        ("What do cows eat?", "grass|tall grass|cows|meat", "Cows eat grass.", "Cows eat meat."),
+        ("Quartz is a what?", "mineral|element", "Quartz is a mineral.", "Quartz is an element."),
+        (
+            "Bile is made in the what?",
+            "the liver|a kidney",
+            "Bile is made in the liver.",
+            "Bile is made in the kidney.",
+        ),
+        ("What are made in marrow?", "cells|fat|nerves", "Cells are made in marrow.", "Nerves are made in marrow."),
+        ("What carries genes?", "dna|ATP", "DNA carries genes.", "ATP carries genes."),
+        ("What lights the day?", "the Sun|Sirius", "The Sun lights the day.", "Sirius lights the day."),
+    ],
+)
+def test_only_the_claim_tells_true_from_false(question, options, true, false):
+    assert statements(question, options) == {true: "true", false: "false"}
+
+
+@pytest.mark.parametrize(
+    ("question", "options", "why"),
+    [
+        ("Which of the following is a metal?", "iron|wood", frame.LEANS),
+        ("Which animal is a mammal?", "whale|shark", frame.LEANS),
+        ("Which statement describes ice?", "cold water|hot gas", frame.LEANS),
+        ("What is an example of a reptile?", "snake|frog", frame.LEANS),
+        ("Metals include all of these EXCEPT", "wood|iron", frame.LEANS),
+        ("What do cows eat?", "grass|none of the above", frame.OPTIONS_REFER),
+        ("What do cows eat?", "I and II|II only", frame.OPTIONS_REFER),
+        ("In the diagram, what is the top layer?", "soil|rock", frame.NEEDS_MATERIAL),
+        ("Is ice cold?", "yes|no", frame.YES_OR_NO),
+        ("What is a cloud?", "a mass of tiny drops of water in the air|smoke", frame.LONG_ANSWER),
+        ("What does heat do to ice?", "it melts|it grows", frame.NOT_A_PHRASE),
+        ("____ and ____ make salt.", "sodium|iron", frame.SEVERAL_BLANKS),
+        ("Why is the sky blue?", "scattering|absorption", frame.NO_SENTENCE),
+        ("What is a baby cat is called?", "kitten|puppy", frame.NO_SENTENCE),
+        ("What do cows eat?", "grass|Grass.", frame.NO_DISTRACTOR),
+        ("What is the genotype of a carrier?", "Aa|AA|bb", "options differ only in letter case"),
+        ("What do cheese lovers eat?", "cheese|rice", "the question contains its answer"),
+    ],
+)
+def test_what_cannot_be_done_well_is_rejected(question, options, why):
+    assert reason(question, options) == why
+
+
+def test_a_language_without_rules_is_rejected():
+    assert reason("Какой город столица Перу?", "Лима|Кито") == "no rules for the language"
+
+
+def test_a_huge_stem_is_refused_before_any_parsing():
+    assert reason("What is " + "the of, " * 50_000, "iron|wood") == frame.LONG_QUESTION
