@@ -27,11 +27,15 @@ from formatmix.matching.units import Quantity
 from formatmix.records import LETTERS
 
 _LETTERS = re.compile(
-    r"(?<![A-Za-z0-9°'^_])(?<![A-Za-z][.-])(?:[A-Z]{1,10}|[a-z])(?![A-Za-z0-9^_]|[.-][a-z]|\.[A-Z]\.| ?[=+*<>]|'s)"
+    r"(?<![A-Za-z0-9°^_])(?<![A-Za-z][.'-])(?:[A-Z]{1,10}|[a-z])(?![A-Za-z0-9^_]|[.-][a-z]|\.[A-Z]\.| ?[=≈+*<]| >|\(\w|'s)"
 )
 _LABEL_MARK = re.compile(r"[.):\]、】]{1,2} ?| ?[-,:(—–] ?|[)\]] ?[-,:—–] ?| ")
+_MARKED = re.compile(r"[.):\]、】\n]|\Z")
+_ENTRY = re.compile(r"[.):\]、】] ?\S| - ")
+_SET_OFF = re.compile(r"(?<=\n)[A-Z][.)\n]|(?<=\s\()[A-Z]\)")
+_FINISHED = re.compile(r"[.!。]")
 _LABELLED = pattern(r"<<label_word>>[\ (]*\Z")
-_NAMED = pattern(r"(?:<<before_name>>\ ?|\d\ |[a-z]\()\Z")
+_NAMED = pattern(r"(?:<<before_name>>\ ?|\d\ |[a-z\d]\(|delta\ )\Z")
 _NAMES = pattern(r"\ ?<<after_name>>")
 _IS_WORD = pattern("<<word_letter>>")
 _MID_SENTENCE = re.compile(r"[a-z,] \Z")
@@ -40,10 +44,15 @@ _OPENS_LINE = pattern(r"(?:\A|\n)(?:<<label_word>>\ ?)?[(\[【]?\Z")
 _ENDS_CLAUSE = re.compile(r"""[ )\]"']*(?:[.,;!\n。]|\Z)""")
 _ORDINAL_OPTION = pattern(r"\ ?<<ordinal_option>>")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\Z|\A第")
+_UNCOMMITTED = (Stance.PLAIN, Stance.COMPUTED, Stance.DIRECT)
+_LONG_REPLY = 70
+_CLOSING_CHARACTERS = 400
 
 
 def read_choice(task: Task, reply: Reply) -> Grade | None:
     """The grade of the option that the reply picks, or None where it names none."""
+    if (bare := reply.text.removesuffix(".")) in tuple(LETTERS[: len(task.options)]):
+        return _grade(task, bare, sure=True)
     claims = _claims(task, reply)
     picks = standing(reply, claims)
     values = values_of(picks)
@@ -54,15 +63,11 @@ def read_choice(task: Task, reply: Reply) -> Grade | None:
         is_one_list = len(picks) == 1 and picks[0].stance >= Stance.DIRECT
         reason = f"names several options: {', '.join(sorted(values))}"
         return Grade("no_answer", not gold_is_named or (is_one_list and len(values) > 2), reason)
-    (pick,) = values
-    sure = picks[0].stance >= Stance.DIRECT or not gold_is_named
+    return _grade(task, min(values), sure=picks[0].stance >= Stance.DIRECT or not gold_is_named)
+
+
+def _grade(task: Task, pick: str, *, sure: bool) -> Grade:
     return Grade("correct" if pick == task.answer else "incorrect", sure, f"picks {pick}")
-
-
-def picked(task: Task, reply: Reply) -> str | None:
-    """The letter of the one option that the reply picks."""
-    values = values_of(standing(reply, _claims(task, reply)))
-    return min(values) if len(values) == 1 else None
 
 
 def _claims(task: Task, reply: Reply) -> list[Claim]:
@@ -73,21 +78,44 @@ def _claims(task: Task, reply: Reply) -> list[Claim]:
     claims = weighed(reply, grouped(reply, mentions, _joins))
     listed = _walked_through(reply, [label for label in labels if label in mentions])
     label_starts = {label.start for label in labels}
-    return [_in_context(reply, claim, listed, claim.start in label_starts) for claim in claims]
+    claims = [
+        replace(claim, stance=_in_context(reply, claim, claim.start in listed, claim.start in label_starts))
+        for claim in claims
+    ]
+    # Beside one option, a list of others is discussion: `A, B and D breathe air; only C has gills`.
+    singles = values_of(claim for claim in claims if len(claim.values) == 1 and claim.stance >= Stance.PLAIN)
+    return [
+        claim
+        for claim in claims
+        if len(claim.values) == 1 or not singles or claim.values & singles or claim.stance not in _UNCOMMITTED
+    ]
 
 
-def _in_context(reply: Reply, claim: Claim, listed: set[int], is_label: bool) -> Claim:
-    if Stance.PLAIN <= claim.stance <= Stance.DIRECT:
-        said = reply.lower[claim.start : claim.end]
-        repeats_question = not is_label and said in reply.question.text.lower() and claim.stance < Stance.DIRECT
-        if claim.start in listed or repeats_question:
-            return replace(claim, stance=Stance.ASIDE)
-        if is_label and claim.start <= 1 and _LABEL_MARK.match(reply.text, claim.start + 1) and said[1:2] != " ":
-            return replace(claim, stance=Stance.DIRECT)
-    # `Answer: A. one B. two C. three` copies the list.
-    if claim.start in listed and claim.stance == Stance.EXPLICIT and claim.values == {"A"} and len(listed) > 2:
-        return replace(claim, stance=Stance.PLAIN) if reply.before(claim.start).endswith("\n") else claim
-    return claim
+def _in_context(reply: Reply, claim: Claim, is_entry: bool, is_label: bool) -> Stance:
+    """The claim's stance, given the list that it is in or the working around it."""
+    if is_entry and (claim.stance in _UNCOMMITTED or reply.before(claim.start).endswith(":\n")):
+        return Stance.ASIDE
+    if not Stance.PLAIN <= claim.stance < Stance.EXPLICIT:
+        return claim.stance
+    if is_label and _MARKED.match(reply.text, claim.start + 1) and claim.start <= 1:
+        return max(claim.stance, Stance.DIRECT)
+    if len(reply.tokens) > _LONG_REPLY and not _answers_long_reply(reply, claim, is_label):
+        return Stance.ASIDE
+    repeats_question = not is_label and reply.lower[claim.start : claim.end] in reply.question.text.lower()
+    return Stance.ASIDE if repeats_question and claim.stance < Stance.DIRECT else claim.stance
+
+
+def _answers_long_reply(reply: Reply, claim: Claim, is_label: bool) -> bool:
+    """Long working is full of variables, and of numbers that happen to be options."""
+    before, after = reply.sentence_before(claim.start), reply.sentence_after(claim.end)
+    ends_reply = _FINISHED.fullmatch(reply.text, claim.end + len(after)) or claim.end == len(reply.text)
+    if not is_label:
+        opens_reply = len(before) == claim.start and not reply.text[claim.start].isdecimal()
+        return claim.stance >= Stance.DIRECT and "=" not in after and bool(opens_reply or ends_reply)
+    opens_reply = not any(map(reply.is_new, reply.tokens[: reply.index(claim.start)]))
+    is_near_an_end = opens_reply or len(reply.text) - claim.end < _CLOSING_CHARACTERS
+    is_set_off = _LABELLED.search(before) or _SET_OFF.match(reply.text, claim.start)
+    return bool((is_set_off and is_near_an_end) or (ends_reply and not after))
 
 
 def _labels(reply: Reply, options: dict[str, str]) -> Iterator[Mention]:
@@ -136,8 +164,8 @@ def _texts(task: Task, reply: Reply) -> Iterator[Mention]:
     if whole := [letter for letter, option in options.items() if option.text.lower().rstrip(".。") == bare]:
         yield Mention(0, len(reply.text), task.answer if task.answer in whole else whole[0])
         return
-    for letter, option in sorted(options.items(), key=lambda pair: pair[0] != task.answer, reverse=True):
-        is_slight = all(token.key in FUNCTION_WORDS or token.key == "1" for token in option.core)
+    for letter, option in options.items():
+        is_slight = all(token.key in FUNCTION_WORDS or token.key in ("1", "none") for token in option.core)
         for start, end in reply.find(option.core):
             if not is_slight or (reply.adds_nothing(start, end) and _ENDS_CLAUSE.match(reply.text, end)):
                 yield Mention(start, end, letter)
@@ -156,7 +184,7 @@ def _ordinals(reply: Reply, count: int) -> Iterator[Mention]:
 def _joins(reply: Reply, claim: Claim, mention: Mention) -> bool:
     """Lists join, and so does a letter with the text after it, even another option's."""
     gap = reply.text[claim.end : mention.start]
-    if claim.end - claim.start == 1 and _LABEL_MARK.fullmatch(gap) and gap.strip() != ",":
+    if claim.end - claim.start == 1 and _LABEL_MARK.fullmatch(gap) and gap.strip() not in (",", "、"):
         return mention.value in claim.values or _ENDS_CLAUSE.match(reply.text, mention.end) is not None
     return is_listed(reply, claim, mention)
 
@@ -166,10 +194,8 @@ def _walked_through(reply: Reply, labels: list[Mention]) -> set[int]:
     heads = [
         label
         for label in labels
-        if _OPENS_LINE.search(reply.before(label.start))
-        or (label.end - label.start > 2 and reply.text[label.start + 1] in ".)")
-        if reply.text[label.start + 1 : label.start + 3].strip(".)") not in ("", "\n", "\n\n")
-        and reply.text[label.start + 1] != "\n"
+        if _ENTRY.match(reply.text, label.start + 1)
+        and (label.end - label.start > 2 or _OPENS_LINE.search(reply.before(label.start)))
     ]
     steps = [(first, second) for first, second in pairwise(heads) if ord(second.value) == ord(first.value) + 1]
     return {label.start for step in steps for label in step}

@@ -8,7 +8,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from formatmix.matching.lexicon import pattern
+from formatmix.matching.lexicon import pattern, words
 from formatmix.matching.markup import BOX_OPEN
 from formatmix.matching.phrases import Text, phrase
 from formatmix.matching.tokens import FUNCTION_WORDS, GENERIC_WORDS, Token
@@ -47,7 +47,7 @@ class Claim:
     stance: Stance = Stance.PLAIN
 
 
-_GAP = r"""[\s:"'(\[{【「《⟦]"""
+_GAP = r"""[\s:"'<(\[{【「《⟦]"""
 LEAD = rf"(?:{_GAP}|<<filler>>){{0,9}}+\Z"
 """What may stand between a cue and the mention after it."""
 _TRAIL = r"""[\ "')\]}】」》⟧]{0,4}(?:<<label_word>>\ ?)?"""
@@ -55,7 +55,7 @@ _TRAIL = r"""[\ "')\]}】」》⟧]{0,4}(?:<<label_word>>\ ?)?"""
 COMMITS = pattern(rf"(?:<<commits>>|{BOX_OPEN})(?:,\ <<filler>>,)?{LEAD}")
 NEGATES = pattern(rf"<<negates>>{LEAD}")
 _DENIES = pattern(rf"(?:<<negates>>|<<denies>>|≠){LEAD}")
-_CONCLUDES = pattern(rf"<<concludes>>,?(?:\ <<it_is>>)?{LEAD}")
+CONCLUDES = pattern(rf"<<concludes>>,?(?:\ <<it_is>>)?{LEAD}")
 _HAS_CONCLUSION = pattern("<<concludes>>")
 _COMPUTES = pattern(rf"(?:<<computes>>|[=≈]){LEAD}")
 _SETS_ASIDE = pattern(rf"<<sets_aside>>{LEAD}|<<sets_aside>>,\ [^,;]{{0,30}}\bwould\ be{LEAD}")
@@ -67,19 +67,20 @@ _NEGATES_AFTER = pattern(rf"{_TRAIL}<<negates_after>>")
 _ATTRIBUTES_AFTER = pattern(rf"{_TRAIL}<<attributes_after>>")
 _CONTRASTS = pattern("<<contrasts>>")
 _CORRECTS = pattern("<<corrects>>|<<retracts>>")
-_RETRACTS = pattern("<<retracts>>")
+RETRACTS = pattern("<<retracts>>")
 _ASKS_NEGATIVE = pattern("<<asks_negative>>")
 _JOINS = pattern(
     r"""(?:[\ ,/、&"'()\[\]⟦⟧]|<<alternative>>|<<also>>|<<label_word>>|\b(?:the|an?)\b)*+
-      | [\s.,;?。()]*+(?:<<alternative>>|<<guesses>>|<<also>>)(?:[\ ,(]|<<guesses>>|<<it_is>>|<<also>>|<<filler>>)*+
+      | [\s.,;?。()]*+(?:<<alternative>>|<<guesses>>|<<also>>)(?:[\ ,(]|\bit\b|<<guesses>>|<<it_is>>|<<also>>|<<filler>>)*+
       | [\s.,;。]*+it\ <<guesses>>\ (?:<<filler>>\ )?"""
 )
-_SENTENCE_END = re.compile(r"(?<!\b[a-z])[.!?](?=\s)|[。\n;]")
+_SENTENCE_END = re.compile(r"(?<!\b[a-z])[.!?](?!\S)|[。\n;]")
 _CLAUSE_END = re.compile(r"[,.;:!?\n。()—]| - ")
+_CONJUNCTIONS = frozenset(words("conjunctions"))
 _WINDOW = 90
 _LONGEST_CLAUSE = 40
 # A reply that names answers more often than this is read at both ends.
-_MOST_MENTIONS = 300
+_MOST_MENTIONS = 200
 
 
 class Reply(Text):
@@ -88,7 +89,11 @@ class Reply(Text):
     def __init__(self, text: str, question: str) -> None:
         super().__init__(text)
         self.lower = text.lower()
-        self.question = phrase(question)
+        self._question = question
+
+    @cached_property
+    def question(self) -> Text:
+        return phrase(self._question)
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -120,22 +125,19 @@ class Reply(Text):
 
     def adds_nothing(self, start: int, end: int) -> bool:
         """Whether the clause around a span has no other word that is new."""
-        edge = start
-        first = self.index(start)
-        for token in reversed(self.tokens[max(first - _LONGEST_CLAUSE, 0) : first]):
-            if _CLAUSE_END.search(self.text, token.end, edge):
-                break
+        first, following = self.index(start), self.index(end)
+        earlier = self.tokens[max(first - _LONGEST_CLAUSE, 0) : first]
+        later = self.tokens[following : following + _LONGEST_CLAUSE]
+        return self._is_empty_up_to_break(earlier[::-1], start) and self._is_empty_up_to_break(later, end)
+
+    def _is_empty_up_to_break(self, outward: list[Token], edge: int) -> bool:
+        for distance, token in enumerate(outward):
+            gap = (edge, token.start) if token.start >= edge else (token.end, edge)
+            if _CLAUSE_END.search(self.text, *gap) or (distance and token.key in _CONJUNCTIONS):
+                return True
             if self.is_new(token):
                 return False
-            edge = token.start
-        edge = end
-        following = self.index(end)
-        for token in self.tokens[following : following + _LONGEST_CLAUSE]:
-            if _CLAUSE_END.search(self.text, edge, token.start):
-                break
-            if self.is_new(token):
-                return False
-            edge = token.end
+            edge = token.end if token.start >= edge else token.start
         return True
 
 
@@ -159,9 +161,12 @@ def is_listed(reply: Reply, claim: Claim, mention: Mention) -> bool:
     if len(gap) > 30 or not _JOINS.fullmatch(gap):
         return False
     # In `B, and A is wrong` or `not A, B`, the comma parts two clauses.
+    if "," in gap and len(claim.values) > 1 and not gap.strip(", ") and "," not in reply.lower[claim.start : claim.end]:
+        return False
     if "," in gap and len(claim.values) == 1:
         after = reply.after(mention.end)
-        ends_denial = not gap.strip(", ") and _DENIES.search(reply.before(claim.start))
+        before = reply.before(claim.start)
+        ends_denial = not gap.strip(", ") and (_DENIES.search(before) or _SETS_ASIDE.search(before))
         return not (ends_denial or _DENIES_AFTER.match(after) or _NEGATES_AFTER.match(after))
     return True
 
@@ -205,9 +210,11 @@ def stance(reply: Reply, claim: Claim) -> Stance:
     if _ENDORSES_AFTER.match(after):
         return Stance.ASIDE if reply.asks_negative else Stance.CONCLUDED
     is_direct = reply.adds_nothing(claim.start, claim.end)
+    if len(claim.values) > 1:
+        return Stance.DIRECT if is_direct else Stance.PLAIN
     if is_direct and _HAS_CONCLUSION.search(reply.sentence_before(claim.start)):
         return Stance.CONCLUDED
-    if _CONCLUDES.search(before) and not after[:2].strip().isalpha():
+    if CONCLUDES.search(before) and not after[:2].strip().isalpha():
         return Stance.CONCLUDED
     if _COMPUTES.search(before):
         return Stance.COMPUTED
@@ -228,7 +235,7 @@ def standing(reply: Reply, claims: Sequence[Claim]) -> list[Claim]:
             if live and _corrects(reply, live[-1], claim):
                 live, claim = [], replace(claim, stance=Stance.EXPLICIT)
             live.append(claim)
-    if not live or _RETRACTS.search(reply.after(live[-1].end)[:50]):
+    if not live or RETRACTS.search(reply.after(live[-1].end)[:50]):
         return []
     top = max(claim.stance for claim in live)
     firmest = [claim for claim in live if claim.stance == top]
@@ -236,7 +243,7 @@ def standing(reply: Reply, claims: Sequence[Claim]) -> list[Claim]:
 
 
 def _corrects(reply: Reply, earlier: Claim, claim: Claim) -> bool:
-    cue = _CORRECTS if claim.stance > Stance.PLAIN else _RETRACTS
+    cue = _CORRECTS if claim.stance > Stance.PLAIN else RETRACTS
     return cue.search(reply.lower, max(earlier.end, claim.start - 2 * _WINDOW), claim.start) is not None
 
 

@@ -34,8 +34,11 @@ _OR_AFTER = pattern(
     r"""["']?(?:[,、]\ ?[^\W_]++(?:\ \w++)??){0,6}?(?P<pause>[,.?。]?\ ?\(?)<<alternative>>\ ?(?P<next>[^.,\n]*)"""
 )
 _NO_ALTERNATIVE = re.compile(r"so\b|more\b|less\b|later\b|earlier\b|older\b|above\b|simply\b|just\b")
-_ENTRY_END = pattern(r"[,;、/\n]|<<also>>")
-_LIST_END = re.compile(r"(?<=\w\w)[.!?](?= )|[:。(]|\n\n")
+_ENTRY_END = pattern(r"(?m)^\d\d?[.)]\ |[,;、/?\n]|<<also>>")
+_LIST_END = re.compile(r"(?<=\w\w)[.!](?= )|[:。(]|\n\n")
+_LISTS = pattern(r"<<alternative>>|,\ \d+,|、")
+_ALSO_GUESSES = pattern(r",\ ?(?:<<contrasts>>\ )?(?:it\ )?<<guesses>>\ ?\w+(?:\ \w+)?\Z")
+_GUESSED_ANOTHER = pattern(r"<<guesses>>\ ?\w+(?:\ \w+)?,\ ?<<guesses>>\ ?\Z")
 _RENAMES = pattern("<<renames>>")
 _BEGINS_ANSWER = pattern(
     rf"(?:{BOX_OPEN}|<<commits>>)[\s:]*+(?P<answer>[^\s.,;!?。⟧][^.,;!?。⟧\n]{{0,30}}+)(?![^.,;!?。⟧\n])"
@@ -88,8 +91,19 @@ def _places(answer: Text, reply: Reply) -> Iterator[tuple[int, int]]:
     """Where the reply says the answer. `one` and `a` are everywhere, so they count only where they answer."""
     is_slight = len(answer.core) == 1 and (answer.core[0].key in FUNCTION_WORDS or answer.core[0].key == "1")
     for count, (start, end) in enumerate(exact_places(answer, reply)):
+        if _repeats_question(reply, start, end):
+            continue
         if not is_slight or reply.text[start].isdecimal() or (count < 100 and _answers(reply, start, end)):
             yield start, end
+
+
+def _repeats_question(reply: Reply, start: int, end: int) -> bool:
+    """Whether the span and the word before it are copied from the question."""
+    first = reply.index(start)
+    previous = reply.neighbor(first, -1) if first < len(reply.tokens) else None
+    if previous is None or previous.key in ("the", "is") or reply.tokens[first].key not in reply.question.keys:
+        return False
+    return reply.lower[previous.start : end] in reply.question.text.lower()
 
 
 def _answers(reply: Reply, start: int, end: int) -> bool:
@@ -186,7 +200,9 @@ def _is_one_guess(reply: Reply, claim: Claim) -> bool:
         renames = alternative["pause"].strip() and alternative.start("pause") <= 1
         return bool(is_guessing or not renames or _GUESSES.match(alternative["next"]))
     said = reply.lower[claim.start : claim.end]
-    if _OTHER in claim.values and re.search(r"\bor\b|或", said):
+    if (_OTHER in claim.values and _LISTS.search(said)) or _ALSO_GUESSES.match(after):
+        return True
+    if _GUESSED_ANOTHER.search(before):
         return True
     return _is_bare_list(reply, claim, is_guessing)
 

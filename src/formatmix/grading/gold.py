@@ -15,7 +15,8 @@ from formatmix.text import BLANK, HAN
 
 _BRACKETED = re.compile(r" ?\(([^()]{2,60})\)")
 _NAMED_VALUE = re.compile(r"[A-Za-z](?:\([a-z]\))? ?= ?(?=[^=]+\Z)")
-_EITHER = pattern(r",?\ <<alternative>>\ ")
+_LONGER_BEFORE = pattern("<<longer_name_before>>")
+_LONGER_AFTER = pattern("<<longer_name_after>>")
 _ASKS_UNIT = pattern(rf"(?:{BLANK}|<<asks_unit>>)\ ?")
 _ASKS_DAY = pattern("<<asks_day>>")
 _MOST_FORMULAS = 300
@@ -56,9 +57,17 @@ def exact_places(gold: Text, reply: Reply) -> Iterator[Span]:
     ):
         yield from _formula_places(gold, reply)
     elif gold.tokens:
-        yield from reply.find(_with_asked_unit(gold.core, reply.question))
+        spans = reply.find(_with_asked_unit(gold.core, reply.question))
+        yield from (span for span in spans if not _is_in_longer_name(reply, span))
     elif gold.text and (start := reply.text.find(gold.text)) >= 0:
         yield start, start + len(gold.text)
+
+
+def _is_in_longer_name(reply: Reply, span: Span) -> bool:
+    """`sodium chloride` is not `sodium`."""
+    start, end = span
+    prefixes = _LONGER_BEFORE.finditer(reply.lower, max(start - 8, 0), start + 2)
+    return any(prefix.end() == start for prefix in prefixes) or _LONGER_AFTER.match(reply.lower, end) is not None
 
 
 def _formula_places(gold: Text, reply: Reply) -> Iterator[Span]:
@@ -89,7 +98,10 @@ def near_places(gold: Text, reply: Reply, rivals: frozenset[str]) -> Iterator[Sp
     """Where the reply gives enough of the answer. `rivals` are the distractors' words, which prove nothing."""
     if algebra.is_formula(gold.text):
         return
+    turned_down = set(reply.find(gold.core))
     for overlap in overlaps(gold, reply, reply.question.keys):
+        if overlap.span in turned_down or _is_in_longer_name(reply, overlap.span):
+            continue
         is_telling = not overlap.missing or any(token.key not in rivals for token in overlap.found)
         if is_telling and _is_enough(gold, overlap, reply):
             yield overlap.span
@@ -98,6 +110,8 @@ def near_places(gold: Text, reply: Reply, rivals: frozenset[str]) -> Iterator[Sp
 def _is_enough(gold: Text, overlap: Overlap, reply: Reply) -> bool:
     found, missing = overlap.found, overlap.missing
     if any(isinstance(token.value, Date) for token in found) and _ASKS_DAY.search(reply.question.text.lower()):
+        return False
+    if HAN.search(gold.text) and _is_interrupted(gold, overlap.span, reply):
         return False
     if overlap.replaced or not missing:
         return not overlap.replaced
@@ -113,6 +127,12 @@ def _is_enough(gold: Text, overlap: Overlap, reply: Reply) -> bool:
     if _has_the_name(gold, overlap):
         return True
     return share > 0.5 or (share == 0.5 and len(found) > 1)
+
+
+def _is_interrupted(gold: Text, span: Span, reply: Reply) -> bool:
+    """A character put into a Chinese word makes another word."""
+    inside = reply.tokens[reply.index(span[0]) : reply.index(span[1])]
+    return any(reply.is_new(token) and token.key not in gold.keys for token in inside)
 
 
 def _has_the_name(gold: Text, overlap: Overlap) -> bool:

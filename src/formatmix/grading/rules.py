@@ -1,5 +1,6 @@
 """Grade a reply by rules: take off its reasoning, markup and echoes, then read it as its format asks."""
 
+from collections import deque
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -29,6 +30,9 @@ _NOTHING_READ: dict[ReplyKind, str] = {
     "text": "gives no answer",
 }
 _REFUSES = pattern("<<refuses>>")
+_COMMITS = pattern(r"<<commits>>|\\boxed")
+_END = 2000
+_AROUND = 200
 _SOURCES = (
     "grading/*.py",
     "matching/*.py",
@@ -43,7 +47,7 @@ def grade_by_rules(task: Task, response: str, *, cut_off: bool = False) -> Grade
     if final is None:
         return Grade("truncated", True, "the reasoning never ends")
     kind = FORMATS[task.format].reply
-    text = plain(final)
+    text = plain(_abridged(final, task.answer if kind == "text" else ""))
     reply = Reply(own_words(text, task.question, cut_off=cut_off), task.question)
     grade = _READERS[kind](task, reply) if reply.text else None
     if cut_off and (grade is None or _is_unfinished(kind, grade, reply)):
@@ -57,6 +61,17 @@ def grade_by_rules(task: Task, response: str, *, cut_off: bool = False) -> Grade
     if _says_nothing(reply):
         return Grade("no_answer", True, _NOTHING_READ[kind] if reply.text == text else "only repeats the prompt")
     return Grade("no_answer", False, _NOTHING_READ[kind])
+
+
+def _abridged(text: str, gold: str) -> str:
+    """Of a very long reply: both ends, and between them the last commitment and the first mention of the answer."""
+    if len(text) <= 3 * _END:
+        return text
+    middle = text[_END - _AROUND : -_END + _AROUND].lower()
+    places = {middle.find(gold.lower()), *(cue.start() for cue in deque(_COMMITS.finditer(middle), maxlen=1))}
+    starts = sorted(_END - _AROUND + place for place in places if place > 0)
+    passages = [text[start - _AROUND : start + _AROUND] for start in starts]
+    return "\n…\n".join([text[:_END], *passages, text[-_END:]])
 
 
 def _says_nothing(reply: Reply) -> bool:

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from formatmix.grading.claims import (
     COMMITS,
+    CONCLUDES,
     LEAD,
     NEGATES,
+    RETRACTS,
     Claim,
     Mention,
     Reply,
@@ -34,6 +36,7 @@ _OPENS = re.compile(r"""(?:\A|[.!?。\n:;,])[\s"'(\[【]*\Z""")
 _STATEMENT_IS = pattern(rf"<<statement_is>>{LEAD}")
 _IT_IS = pattern(rf"<<it_is>>{LEAD}")
 _NEXT_LINE = re.compile(r"[.。]?\s(?:\(?\w[.)] ?)?")
+_STARTS_ANEW = pattern(r"\ [A-Z]|(?!<<after_attribute>>)[^\x00-\x7f]")
 _NEGATION = pattern("<<negates>>")
 _OPPOSITE = {"true": "false", "false": "true"}
 
@@ -74,7 +77,9 @@ def _mentions(reply: Reply, kinds: tuple[str, ...]) -> Iterator[Mention]:
             before = reply.before(start).rpartition("\n")[2]
             if negation := NEGATES.search(before):
                 start, value = start - len(before) + negation.start(), _OPPOSITE[value]
-        if _is_verdict(reply, start, end, kind):
+        # The 不对 of `正确。不对，是错误` takes a verdict back.
+        takes_back = found[0].end <= start and end <= found[-1].start and RETRACTS.match(reply.lower, start)
+        if not takes_back and _is_verdict(reply, start, end, kind):
             yield Mention(start, end, value)
 
 
@@ -84,19 +89,20 @@ def _is_verdict(reply: Reply, start: int, end: int, kind: str) -> bool:
     closes = _CLOSES.match(reply.lower, end) is not None
     goes_on = _GOES_ON.match(reply.lower, end) is not None
     if kind in ("true", "false"):
-        starts_sentence = start == 0 and reply.text[end : end + 2].strip().isupper()
+        starts_sentence = start == 0 and _STARTS_ANEW.match(reply.text, end) is not None
         return closes or goes_on or starts_sentence or _NEGATION.match(reply.lower, start) is not None
     if kind in ("yes", "no"):
-        is_introduced = _OPENS.search(before) or COMMITS.search(before) or end - start > 4
+        is_introduced = any(cue.search(before) for cue in (_OPENS, COMMITS, CONCLUDES)) or end - start > 4
         return bool(is_introduced and (closes or (start == 0 and (goes_on or kind == "yes") and reply.text.isascii())))
     is_introduced = any(cue.search(before) for cue in (_OPENS, COMMITS, _STATEMENT_IS, _IT_IS))
-    return bool((closes or goes_on) and (is_introduced or reply.adds_nothing(start, end)))
+    is_letter = end - start == 1 and reply.text[start].isascii()
+    return bool((closes or goes_on) and (is_introduced or (not is_letter and reply.adds_nothing(start, end))))
 
 
 def _joins(reply: Reply, claim: Claim, mention: Mention) -> bool:
     gap = reply.lower[claim.end : mention.start]
     if mention.value not in claim.values and _NEXT_LINE.fullmatch(gap):
-        return _CLOSES.match(reply.lower, mention.end) is not None
+        return _CLOSES.match(reply.lower, mention.end) is not None and reply.after(mention.end)[:1] != ","
     return is_listed(reply, claim, mention)
 
 
@@ -106,6 +112,8 @@ def _stance(reply: Reply, claim: Claim) -> Stance:
         return Stance.ASIDE
     if COMMITS.search(before) or _STATEMENT_IS.search(before):
         return Stance.EXPLICIT
+    if CONCLUDES.search(before):
+        return Stance.CONCLUDED
     if _OPENS.search(before):
         return Stance.DIRECT
     if after.startswith(" that "):

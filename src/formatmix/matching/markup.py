@@ -6,6 +6,7 @@ import unicodedata
 BOX_OPEN, BOX_CLOSE = "⟦", "⟧"
 """What stands around the content of `\\boxed{}` or of an answer tag."""
 
+_MAY_NEED_WORK = re.compile(r"""[^A-Za-z0-9\u4e00-\u9fff。、 ,.?!:;'"()=+/%^-]|  |^ ?- """)
 _RAISED = re.compile(r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻]+")
 _VULGAR = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
 _ACCENTS = re.compile(r"(?<=[A-Za-z])[\u0300-\u036f]+")
@@ -44,6 +45,8 @@ _LINE_BREAKS = re.compile(r" ?\n(?: ?(\n))?\s*")
 
 def plain(text: str) -> str:
     """The text as a reader sees it rendered, with single spaces and at most one empty line in a row."""
+    if not _MAY_NEED_WORK.search(text):
+        return text.strip()
     if not text.isascii():
         text = _VULGAR.sub(" ", _RAISED.sub(r"^\g<0>", text)).translate(_BEFORE_FOLDING)
         text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))

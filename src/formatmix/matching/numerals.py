@@ -27,6 +27,7 @@ _SMALL = {word: value for value, word in enumerate(words("cardinal", "numerals")
 }
 ORDINALS = {word: value for value, word in enumerate(words("ordinal", "numerals"))}
 _PARTS = {"half": 2, "halves": 2, "quarter": 4} | {word: value for word, value in ORDINALS.items() if value > 2}
+NUMBER_WORDS = (*_SMALL, *ORDINALS, "a", "half")
 _LARGE = one_of([word for word in SCALES if word.isascii()])
 _DIGIT_WORD = one_of(words("cardinal", "numerals")[:10])
 _BELOW_100 = (

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA, Indel
 
 from formatmix.matching.dates import Date, includes
+from formatmix.matching.lexicon import words
 from formatmix.matching.markup import plain
 from formatmix.matching.tokens import FUNCTION_WORDS, GENERIC_WORDS, Token, tokenize
 from formatmix.matching.units import Quantity, equal, rounds_to
@@ -19,6 +20,9 @@ Span = tuple[int, int]
 _ENDING = re.compile(
     r"(?<=....)(?:ation|ating|ated?|ion|ing|ed|er|ism|ical|ic|al|ian|an|ium|ia|um|us|ae|es|is|ly|[aeiy])$"
 )
+_LAST_LETTER = re.compile(r" [A-Za-z]")
+_LEADING = frozenset(words("leading"))
+_SILENT = FUNCTION_WORDS - set(words("negative"))
 _PUNCTUATION = re.compile(r"[,.;:!?\n。、()]")
 
 
@@ -36,20 +40,14 @@ class Text:
     @cached_property
     def content(self) -> list[Token]:
         """The tokens that carry meaning. The last letter of `vitamin A` does."""
-        return [
-            token
-            for token in self.tokens
-            if token.key not in FUNCTION_WORDS
-            or (token.start and token.end == len(self.text) and len(token.key) == 1 and token.key.isascii())
-        ]
+        is_named_by_letter = _LAST_LETTER.search(self.text[-2:]) is not None
+        meaningful = [token for token in self.tokens if token.key not in _SILENT]
+        return meaningful + self.tokens[-1:] if is_named_by_letter and self.tokens[-1].key in _SILENT else meaningful
 
     @cached_property
     def core(self) -> list[Token]:
-        """The tokens without the function words that lead them: `in the Alps` is `Alps`."""
-        first = next(
-            (i for i, token in enumerate(self.tokens) if token.key not in FUNCTION_WORDS or not token.key.isascii()), 0
-        )
-        return self.tokens[first:]
+        """The tokens without the small words that lead them: `in the Alps` is `Alps`."""
+        return self.tokens[next((i for i, token in enumerate(self.tokens) if token.key not in _LEADING), 0) :]
 
     @cached_property
     def _joined(self) -> tuple[str, dict[int, int]]:
@@ -140,29 +138,29 @@ _MOST_PLACES = 500
 
 def overlaps(gold: Text, reply: Text, given: Set[str]) -> Iterator[Overlap]:
     """Each stretch of the reply with some of the gold's words. Words in `given` earn nothing and may be left out."""
-    words = gold.content[:_MOST_WORDS]
-    unsaid = [token for token in words if token.key not in given]
+    parts = gold.content[:_MOST_WORDS]
+    unsaid = [token for token in parts if token.key not in given]
     telling = [token for token in unsaid if token.key not in GENERIC_WORDS] or unsaid
     # A Chinese character is only part of a word, so the question's having it excuses nothing.
-    wanted = [token for token in words if token.key not in GENERIC_WORDS] if HAN.search(gold.text) else telling
-    for places in _stretches(words, reply):
+    wanted = [token for token in parts if token.key not in GENERIC_WORDS] if HAN.search(gold.text) else telling
+    for places in _stretches(parts, reply):
         if any(token in places for token in telling):
             span = reply.tokens[min(places.values())].start, reply.tokens[max(places.values())].end
             found = tuple(token for token in wanted if token in places)
             missing = tuple(token for token in wanted if token not in places)
-            replaced = any(_is_replaced(gold, token, reply, places, given) for token in words if token not in places)
+            replaced = any(_is_replaced(gold, token, reply, places, given) for token in parts if token not in places)
             yield Overlap(span, found, missing, replaced)
 
 
-def _stretches(words: list[Token], reply: Text) -> list[dict[Token, int]]:
+def _stretches(parts: list[Token], reply: Text) -> list[dict[Token, int]]:
     """For each run of the words in the reply, where each stands."""
-    beginnings = {token.key[:2] for token in words}
-    has_value = any(token.value for token in words)
+    beginnings = {token.key[:2] for token in parts}
+    has_value = any(token.value for token in parts)
     stretches: list[dict[Token, int]] = []
     last = -_SLACK - 1
     near = (i for i, token in enumerate(reply.tokens) if token.key[:2] in beginnings or (has_value and token.value))
     for i in islice(near, _MOST_PLACES):
-        for word in words:
+        for word in parts:
             if similar(word, reply.tokens[i]):
                 if i - last > _SLACK:
                     stretches.append({})

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from formatmix.matching import numerals
 from formatmix.matching.dates import SHORT_MONTHS, Date, read_date
 from formatmix.matching.lexicon import SCALES, one_of, words
-from formatmix.matching.units import PERCENT, Quantity, read_unit
+from formatmix.matching.units import PERCENT, Quantity, added, read_unit
 
 
 class Token(NamedTuple):
@@ -19,9 +19,11 @@ class Token(NamedTuple):
 
 
 _HAN = r"\u3400-\u4dbf\u4e00-\u9fff"
+# Most tokens are ordinary words, which need no closer look.
+_START = re.compile(r"(?P<word>[A-Z]?[a-z]++(?!\w))|[\w+<>≤≥≠√∞&#]|[-–.](?=\.?\d)")
+_BEGINS_VALUE = {*numerals.NUMBER_WORDS, *words("months"), *SHORT_MONTHS, "minus", "negative"}
 _TOKEN = re.compile(
     rf"""
-    (?=[^\s,;:!?"'()])
     (?: (?P<decade>\d{{3}}0)'?s\b
       | (?P<sign>(?<![A-Za-z0-9)%-])(?<![\d)]\ )[-–](?=\.?\d) | 负 | 零下 | (?<!\d\ )(?ai:minus|negative)\ )?
         (?: (?P<han>{numerals.IN_HAN}) | (?P<digits>{numerals.DIGITS}) | (?P<words>{numerals.IN_WORDS}) )
@@ -63,13 +65,31 @@ GENERIC_WORDS = frozenset(map(word_key, words("generic")))
 
 def tokenize(text: str) -> list[Token]:
     """The tokens of a text that went through `plain`."""
-    tokens = []
+    tokens: list[Token] = []
     position = 0
-    while match := _TOKEN.search(text, position):
+    while start := _START.search(text, position):
+        if (word := start["word"]) and word.lower() not in _BEGINS_VALUE:
+            tokens.append(Token(word_key(word), start.start(), position := start.end()))
+            continue
+        if not (match := _TOKEN.match(text, start.start())):
+            position = start.start() + 1
+            continue
         token = _token(match, text)
-        tokens.append(token)
         position = token.end
+        if token.value and tokens and (whole := _continued(tokens[-1], token, text)):
+            tokens[-1] = whole
+        else:
+            tokens.append(token)
     return tokens
+
+
+def _continued(first: Token, second: Token, text: str) -> Token | None:
+    """`1 hour 30 minutes` as one quantity."""
+    if isinstance(first.value, Quantity) and isinstance(second.value, Quantity):
+        total = added(first.value, second.value)
+        if total and text[first.end : second.start] in ("", " ", " and "):
+            return Token(f"{total.value:.12g}", first.start, second.end, total)
+    return None
 
 
 def _token(match: re.Match[str], text: str) -> Token:

@@ -85,6 +85,15 @@ def _unit(term: re.Match[str]) -> Unit:
     return Unit(f"{unit.dimension}^{power}", unit.factor**power) if power else unit
 
 
+def added(large: Quantity, small: Quantity) -> Quantity | None:
+    """The sum of a quantity and a remainder in a smaller unit of the same kind."""
+    if not (large.unit and small.unit and large.unit.dimension == small.unit.dimension):
+        return None
+    share = small.value * small.unit.factor / large.unit.factor
+    is_remainder = small.unit.factor < large.unit.factor and 0 < share < 1
+    return Quantity(large.value + share, None, large.unit) if is_remainder else None
+
+
 def _comparable(gold: Quantity, given: Quantity) -> list[float]:
     """What the given quantity may amount to in the gold's unit."""
     if gold.unit and given.unit:
