@@ -41,6 +41,7 @@ SAVED_TABLES = {
     "repeated name": "question,option,option,option,option,answer\n" + BODY,
     "repeated header": CSV + CSV.partition("\n")[0],
     "empty rows": CSV.replace("\n", "\n,,,,,\n  \n"),
+    "a sheet's worth of empty rows": CSV + ",\n" * 2**20,
     "old Mac lines": CSV.replace("\n", "\r"),
     "code fence": f"```csv\n{CSV}```\n",
     "pasted text": unicodedata.normalize("NFD", CSV).replace("is red", "is\xa0red\u200b").replace("Mars", "Mars\0\0"),
@@ -149,6 +150,13 @@ def test_a_bad_line_costs_only_itself(write, line, cause):
     assert cause in fault
 
 
+def test_a_bad_record_is_reported_without_a_header_or_a_list_around_it(write):
+    by_id = json.dumps({"q1": RECORDS[0], "q2": {"answer": "A"}, "q3": RECORDS[1]})
+    for path in (write("a.json", by_id), write("a.csv", "One, too many?,w,x,y,zed,A\n" + BODY)):
+        bank = read(path)
+        assert (len(bank.items), len(bank.faults)) == (2, 1)
+
+
 def test_every_sheet_with_questions_is_read(write, caplog):
     sheets = {"Notes": [["Read me"]], "drinks": [["Title"], [], HEADER, ROWS[0]], "sky": [HEADER, [], ROWS[1]]}
     path = write("a.xlsx", sheets)
@@ -203,6 +211,7 @@ def test_dates_and_errors_in_a_sheet_are_reported_where_they_matter(write):
         ("a.csv", CSV + "x" * 100_001, "line 4: the record is longer than the limit"),
         ("a.csv", CSV + '"x\n' * 300, "unclosed quote"),
         ("a.json", '[\n{"question" "Q?"}]', "line 2: not valid JSON"),
+        ("a.jsonl", "{}\n" * 1_000_002, "more than the limit of 1,000,000 lines"),
         ("a.json", "[" * 100_000, "nested deeper than the limit"),
         ("a.jsonl", "{}\n" + '{"a":' * 30 + "1" + "}" * 30, "nested deeper than the limit"),
         ("a.jsonl", json.dumps({**RECORDS[0], "note": "x" * 100_001}), "longer than the limit"),

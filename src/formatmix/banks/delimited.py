@@ -15,6 +15,7 @@ from formatmix.banks.table import (
     UnreadableError,
     check_length,
     has_canary,
+    lines_of,
     read_text,
 )
 
@@ -27,7 +28,7 @@ _MAX_UNCLOSED = 200
 
 def read_delimited(path: Path, layout: Layout) -> Iterator[Table]:
     text = read_text(path, layout.encoding)
-    lines = text.split("\n")
+    lines = lines_of(text, path)
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_RECORD_CHARACTERS:
             check_length(len(line), f"{path}, line {number}")

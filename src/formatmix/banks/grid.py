@@ -87,7 +87,7 @@ def _fitted(names: tuple[str, ...], start: int, layout: Layout) -> Header:
 def _is_mmlu(records: list[tuple[str, ...]]) -> bool:
     """Whether the rows are a question, four options and a letter, and not six columns of something else."""
     fitting = [row for row in records if len(row) >= 6 and not any(row[6:]) and _LETTER.fullmatch(fold(row[5]))]
-    unknown_header = len(records[0]) >= 6 and len(records[0][5]) > 1 and records[0] not in fitting
+    unknown_header = _count(records[0]) == 6 and len(records[0][5]) > 1 and records[0] not in fitting
     questions = [sum(row[column].endswith(("?", "？")) for row in fitting) for column in (0, 1)]
     numbered = all(_IDENTIFIER.fullmatch(row[0]) for row in fitting)
     return 2 * len(fitting) >= len(records) and not (unknown_header or numbered) and questions[0] >= questions[1]

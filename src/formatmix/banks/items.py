@@ -34,7 +34,7 @@ _LANGUAGES = {"english": "en", "英文": "en", "英语": "en", "eng": "en"} | di
     ("chinese", "中文", "汉语", "简体中文", "cn", "zho", "cmn"), "zh"
 )
 _LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_]\w+)*")
-# The hub's copies of BBH have lost the canary that its files carry.
+# BBH's canary stands beside its records, so a copy made record by record has lost it.
 _BIG_BENCH = re.compile(r"(?<![a-z])(bbh|big.?bench)", re.IGNORECASE)
 
 

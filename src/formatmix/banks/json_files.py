@@ -13,8 +13,10 @@ from formatmix.banks.table import (
     Entry,
     Table,
     UnreadableError,
+    check_count,
     check_length,
     has_canary,
+    lines_of,
     measure,
     quoted,
     read_text,
@@ -63,6 +65,7 @@ def read_json(path: Path, layout: Layout) -> Iterator[Table]:
         return
     measure([document], str(path), depth=0)
     records = _from_columns(document, layout) or _records(document, layout) or _first_list(document)
+    check_count(len(records), path)
     canary = has_canary(text) or (isinstance(document, dict) and any(key(name) == "canary" for name in document))
     yield Table((entry_of(f"record {number}", record) for number, record in enumerate(records, 1)), canary=canary)
 
@@ -77,7 +80,7 @@ def entry_of(place: str, record: object) -> Entry:
 
 
 def _lines(path: Path, text: str) -> Iterator[Entry]:
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(lines_of(text, path), 1):
         line = line.strip().removeprefix("\ufeff").removesuffix(",")
         if line in ("", "[", "]") or line.startswith(("//", "#")):
             continue
@@ -124,6 +127,10 @@ def _records(value: object, layout: Layout) -> list[object]:
     lists = [field for field in value.values() if isinstance(field, list)]
     if _is_record(value, layout) and not any(_holds_whole_records(field, layout) for field in lists):
         return [value]
+    # Among records under their ids, one that has lost its question is to be reported, not passed over.
+    by_id = all(isinstance(field, dict) for field in value.values())
+    if by_id and 2 * sum(_is_record(field, layout) for field in value.values()) > len(value):
+        return list(value.values())
     return [record for field in value.values() for record in _records(field, layout)]
 
 

@@ -51,9 +51,9 @@ def check_size(size: int, where: object) -> None:
         raise InputError(f"{where} holds more than the limit of {MAX_FILE_BYTES >> 20} MB: split it into smaller files")
 
 
-def check_count(records: int, where: object) -> None:
-    if records > MAX_RECORDS:
-        raise InputError(f"{where} holds more than the limit of {MAX_RECORDS:,} records: split it into smaller files")
+def check_count(count: int, where: object, unit: str = "records") -> None:
+    if count > MAX_RECORDS:
+        raise InputError(f"{where} holds more than the limit of {MAX_RECORDS:,} {unit}: split it into smaller files")
 
 
 def check_length(characters: int, where: str) -> None:
@@ -95,6 +95,14 @@ def read_text(path: Path, encoding: str | None) -> str:
             raise UnreadableError(f"{path} is not text in a usual encoding: name its encoding with --encoding")
         text = str(match)
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def lines_of(text: str, where: object) -> list[str]:
+    # Sheets are often saved with a million empty rows below the last record.
+    end = text.find("\n", len(text.rstrip("\n\t ,;")))
+    text = text if end < 0 else text[:end]
+    check_count(text.count("\n"), where, "lines")
+    return text.split("\n")
 
 
 def has_canary(text: str) -> bool:

@@ -11,7 +11,7 @@ from formatmix.banks import Layout, import_items
 LayoutFlags = Annotated[Layout, Parameter(name="*", group="Reading banks")]
 
 
-def command(*sources: str, out: Path | None = None, layout: LayoutFlags = Layout()) -> None:  # noqa: B008
+def command(*sources: str, out: Path | None = None, layout: LayoutFlags = Layout()) -> None:
     """Print every item of the banks as JSON Lines, in file order, unscreened.
 
     Parameters
