@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from formatmix.formats import UnfitError, distractors, reveals
 from formatmix.records import Item
 from formatmix.text import tidy
@@ -35,8 +37,7 @@ class Frame:
     """That sentence filled in, by option: the gold one first, then each distractor that fits as well as it does."""
 
 
-@dataclass(frozen=True, slots=True)
-class Screen:
+class Screen(BaseModel):
     """Patterns that reject an item, by what they are matched against."""
 
     longest_question: int
@@ -45,10 +46,6 @@ class Screen:
     leaning_question: re.Pattern[str]
     referring_option: re.Pattern[str]
     yes_or_no: re.Pattern[str]
-
-    @classmethod
-    def of(cls, table: Mapping[str, Any]) -> "Screen":
-        return cls(**{key: re.compile(value) if isinstance(value, str) else value for key, value in table.items()})
 
     def check(self, question: str, item: Item) -> None:
         # Lengths come first, so that no pattern ever meets a long text.

@@ -22,7 +22,7 @@ from formatmix.text import BLANK, HAN, tidy
 MAX_ANSWER_CHARACTERS = 10
 
 _TABLE = read_table(__file__, "words.toml")
-_SCREEN = Screen.of(_TABLE["screen"])
+_SCREEN = Screen.model_validate(_TABLE["screen"])
 _WORDS = _TABLE["patterns"]
 _SINGLING = re.compile(_WORDS["singling"])
 _ONE_OF_MANY = re.compile(_WORDS["one_of_many"])

@@ -25,7 +25,7 @@ from formatmix.text import BLANK, tidy
 
 MAX_ANSWER_WORDS = 5
 
-_SCREEN = Screen.of(TABLE["screen"])
+_SCREEN = Screen.model_validate(TABLE["screen"])
 _GAP = re.compile(r"_{2,}(?: _+)*|(?<!\S)_(?!\S)|\( ?\)|\.{4,}")
 _SENTENCE_END = re.compile(r"(?<=[\w)%\"”]{2}[.!?])(?<!\b(?:Mr|Dr|St|vs|Mt|Ms|No)\.)(?<!\b(?:Mrs|etc)\.) (?=[A-Za-z_])")
 _SPACE_BEFORE_MARK = re.compile(r" (?=[,;:?]|\.(?!\d))")

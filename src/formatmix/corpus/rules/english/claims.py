@@ -18,6 +18,7 @@ _ARTICLE = re.compile(r"(?i:(an?|the)) (?=\S)(?!and |or |\W)")
 _NUMBER = re.compile(r"(?:(?:about|approximately|around|over|nearly|almost) )?[-−~$£€]?\.?\d")
 _SHORT_WORD = re.compile(r"\b[a-z]{2,3}\b")
 _ADJECTIVE_ENDINGS = ("al", "ic", "ive", "ac", "lar", "ary", "atory", "ble", "ant", "ent", "ed")
+_SPACED_HYPHEN = re.compile(r"(?<=[a-z]{2}) - (?=[a-z]{2})")
 _POSSESSIVE = re.compile(r"['’]s\b")
 _TITLE_WORD = re.compile(r"\b[A-Z][a-z]+\b")
 _AFTER_ARE = re.compile(rf"\b(?:are|were) (?:\w+ )?(?:called |known as |termed |referred to as )?{BLANK}\W*$")
@@ -110,7 +111,10 @@ class Cloze:
 def claims_of(options: Sequence[str], question: str) -> list[Claim]:
     """The options, gold first, in one letter case and with no full stop."""
     texts = [tidy(option).removesuffix(".").strip() or option.strip() for option in options]
-    if not texts[0][0].isupper():
+    texts = [_SPACED_HYPHEN.sub("-", text) for text in texts]
+    if question.startswith("Who ") and texts[0].islower() and not _is_common(Claim.of(texts[0]).head):
+        texts = [text.title() for text in texts]
+    elif not texts[0][0].isupper():
         if not _TITLE_WORD.search(texts[0]):
             texts = [text.lower() if _is_common_title(text) else text for text in texts]
     elif _are_common(texts, question):
@@ -201,6 +205,8 @@ def _gold_fits(gold: Claim, article: str, cloze: Cloze) -> bool:
 
 def _fits(claim: Claim, gold: Claim, article: str, cloze: Cloze) -> bool:
     """Whether a distractor reads as well as the gold claim does, with the same article."""
+    if gold.is_name and claim.is_name and claim.plural == gold.plural:
+        return True
     if _TITLE_WORD.search(claim.text) and gold.text.islower():
         return False
     if cloze.modifies and gold.shape != "number":
@@ -219,7 +225,7 @@ def _fits(claim: Claim, gold: Claim, article: str, cloze: Cloze) -> bool:
         unknown = not claim.head.known and not claim.head.abstract
         return bool(own) or unknown or claim.head.text == gold.head.text or claim.shape != "noun"
     if article == "the":
-        return bool(own) or not claim.is_name or not gold.article
+        return bool(own) or claim.head.text == gold.head.text or not (claim.head.abstract or claim.is_name)
     return not own or claim.head.text == gold.head.text
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from formatmix.corpus.rules.english.parsing import base_verb, participle, words_of
+from formatmix.corpus.rules.english.parsing import base_verb, before_adverbs, participle, words_of
 from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, conjugate, word
 
 
@@ -81,7 +81,7 @@ def restore_verb(predicate: Sequence[str]) -> tuple[list[str], list[str]] | None
         return None
     rest = list(tokens[at + 1 :])
     if auxiliary in LISTS["modal"] or tokens[at - 1] == "not":
-        start = at - word(tokens[at - 1]).adverb
+        start = before_adverbs(words_of(tokens), at)
         return [*tokens[:start], auxiliary, *tokens[start : at + 1]], rest
     if auxiliary != "do" and _has_second_verb(tokens[at:]):
         return None

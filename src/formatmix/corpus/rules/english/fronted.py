@@ -66,11 +66,9 @@ def _what(wh: str, tokens: Sequence[str], gold: Claim) -> Iterator[Cloze]:
 def _refuse_picking(wh: str, phrase: Sequence[str], said: str) -> None:
     """Refuse "Which animal is a mammal?", which has one answer among the options and many without them."""
     asked = head(phrase)
-    picks = asked.among("optional") or PATTERNS["one_of_many"].match(said)
-    if wh == "which":
-        singled = PATTERNS["singling"].search(said)
-        picks = picks or PATTERNS["one_of_these"].match(said) or ((not phrase or asked.among("vague")) and not singled)
-    if picks:
+    vague = (not phrase or asked.among("vague")) and not PATTERNS["singling"].search(said)
+    among_options = wh == "which" and (vague or PATTERNS["one_of_these"].match(said))
+    if among_options or asked.among("optional") or PATTERNS["one_of_many"].match(said):
         raise UnfitError(f"{LEANS}: {' '.join([wh, *phrase, *said.split()[:2]])}")
 
 

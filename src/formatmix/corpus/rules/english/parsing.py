@@ -21,7 +21,7 @@ def predicate_start(tokens: Sequence[str]) -> int | None:
         in_aside = in_aside or token.startswith("(") or (token == "-" and not in_aside)
         if not in_aside:
             if this.text in AUXILIARIES or (not token[0].isupper() and _is_finite(words, at)):
-                return _before_adverbs(words, at)
+                return before_adverbs(words, at)
             if this.among("subordinator", "pronoun") or this.text == "what":
                 return None
         if token.endswith((")", "),")):
@@ -31,7 +31,7 @@ def predicate_start(tokens: Sequence[str]) -> int | None:
 
 def _is_finite(words: Sequence[Word], at: int) -> bool:
     this, following = words[at], words[at + 1]
-    start = _before_adverbs(words, at)
+    start = before_adverbs(words, at)
     subject = words[start - 1] if start else None
     if not this.forms & {"VB", "VBZ", "VBD"} or following.text in AUXILIARIES:
         return False
@@ -94,7 +94,7 @@ def _is_past(words: Sequence[Word], at: int, subject: Word | None) -> bool:
     return following.text not in LINKS or this.verb not in ("use", "find", "know")
 
 
-def _before_adverbs(words: Sequence[Word], at: int) -> int:
+def before_adverbs(words: Sequence[Word], at: int) -> int:
     while at and (words[at - 1].adverb or (words[at - 1].text == "most" and words[at].adverb)):
         at -= 1
     return at
@@ -103,7 +103,7 @@ def _before_adverbs(words: Sequence[Word], at: int) -> int:
 def base_verb(tokens: Sequence[str]) -> int | None:
     """In "green plants use to make food", which follows "do" or "can", the place of "use"."""
     words = words_of(tokens)
-    places = []
+    places: list[int] = []
     for at in range(1, len(tokens)):
         this, before = words[at], words[at - 1]
         if this.among("subordinator") or this.text in AUXILIARIES - {"have", "do"}:
@@ -133,7 +133,7 @@ def participle(tokens: Sequence[str]) -> int | None:
             return None
         passive = "VBN" in this.forms and "VB" not in this.forms and words[at - 1].text not in CLOSED - {"it", "they"}
         if passive and (words[at + 1] is _END or words[at + 1].text in LINKS or words[at + 1].among("particle")):
-            return _before_adverbs(words, at) or None
+            return before_adverbs(words, at) or None
     return None
 
 
