@@ -41,7 +41,7 @@ class Endpoint:
         try:
             await turn
         except asyncio.CancelledError:
-            if not turn.cancelled():
+            if not turn.cancelled() and not turn.exception():
                 self.leave(model)
             raise
 
