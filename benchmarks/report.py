@@ -1,13 +1,12 @@
 """How large a report on five runs of the paper's size is, and how long it takes to write and to open.
 
-The questions are a bank's, repeated to the size. The replies are random words of that bank, which pack worse than prose.
+The questions are a bank's, repeated to the size. The replies are random words of it, which pack worse than prose.
 """
 
 import argparse
 import random
 import statistics
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle, groupby, islice
@@ -55,14 +54,13 @@ def write_runs(folder: Path, questions: Questions, reply_words: int) -> None:
 
 
 def time_opening(page: Path, rounds: int) -> tuple[list[float], str]:
-    """Seconds from an empty browser to the first item drawn in the explorer, and what the explorer says it holds."""
+    """Seconds from the start of loading to the first item drawn in the explorer, and what the explorer holds."""
     seconds = []
     with chromium() as browser:
         for _ in range(rounds):
-            start = time.perf_counter()
             with visit(browser, page.as_uri()) as tab:
                 tab.wait_for_selector("#item h3")
-                seconds.append(time.perf_counter() - start)
+                seconds.append(tab.evaluate("performance.now()") / 1000)
                 coverage = tab.inner_text("#coverage")
         return seconds, f"Chromium {browser.version}. {coverage}"
 

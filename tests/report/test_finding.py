@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from formatmix.evaluation.questions import Questions
@@ -90,8 +92,7 @@ def test_extreme_runs_make_a_whole_page(tmp_path, items, outcomes, sentence):
     ]
     shown = report(runs, tmp_path / "report.html").read_text().partition("<script")[0].partition("<body>")[2]
     assert sentence in shown
-    assert "None" not in shown
-    assert "nan" not in shown
+    assert not re.search(r"\b(None|nan|inf)\b", shown)
 
 
 def test_a_bank_as_it_stands_has_no_figures_across_formats(corpus, tmp_path):

@@ -65,6 +65,8 @@ class HeatMap:
     title: str
     formats: Sequence[str]
     cells: Sequence[Sequence[Figure]]
+    solved: Sequence[int]
+    """How many items each row's shares are of."""
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,8 @@ class _Details:
     """The chosen items' prompts and, run by run, their replies and results."""
 
     def __init__(self, items: Sequence[Item], runs: Sequence[Run], like: Scores) -> None:
-        self._formats, self._paraphrases = like.formats, like.outcome_ifp.shape[2]
+        self._formats = like.formats
+        self._paraphrases: int = like.outcome_ifp.shape[2]
         self._prompts = self._blank(items)
         for variant in runs[0].variants():
             if variant.item_id in self._prompts:

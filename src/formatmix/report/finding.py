@@ -55,13 +55,13 @@ def _pair_detail(results: Results, pair: dict[str, Any]) -> str:
     change, readable = pair["pass_all"], pair["readable"]
     after = next(arm for arm in results.compared["arms"] if arm["name"] == pair["after"])
     verdict = ("a clear gain" if change["value"] > 0 else "a clear loss") if change["clear"] else "no clear difference"
-    text = f"“{pair['after']}”: {percent(after['pass_all']['value'])}, {_change(change)}, {verdict}."
+    text = f"“{pair['after']}” solves {percent(after['pass_all']['value'])}, {verdict}: {_change(change)}."
     if change["clear"] and not (readable["pass_all"]["clear"] and readable["pass_all"]["value"] * change["value"] > 0):
         text += f" It does not show clearly on the {counted(readable['items'], 'item')} that both answered readably."
     others = {label: pick(pair, *path) for path, label in results.statistics.items() if path != ("pass_all",)}
     moved = [f"{label} {points(figure['value'])}" for label, figure in others.items() if figure["clear"]]
     if moved and results.headlines and not change["clear"]:
-        text += f" Clear elsewhere: {', '.join(moved)}."
+        text += f" Other changes are clear: {', '.join(moved)}."
     return text
 
 
@@ -73,7 +73,7 @@ def _details(results: Results) -> Iterator[str]:
     if not any(pair["pass_all"]["clear"] for pair in pairs):
         smallest = smallest_clear_difference(results.items)
         reach = f"could well miss a difference under about {100 * smallest:.1f} points" if smallest else "can show none"
-        yield f"That is not proof that there is no difference: a test on {counted(results.items, 'item')} {reach}."
+        yield f"That is not proof that they are equal: a test on {counted(results.items, 'item')} {reach}."
 
 
 def _several_arms(results: Results) -> str:

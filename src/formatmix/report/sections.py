@@ -15,7 +15,7 @@ from formatmix.report.results import Results, counted, format_title, over_seeds,
 from formatmix.report.tables import Cell, Stat, Table
 
 MOST_GROUPS = 200
-_MOST_ROWS_UNFOLDED = 24
+_MOST_ROWS_UNFOLDED = 16
 _KEY = "Dots are values, and bars their 95% intervals."
 _MEANINGS = {
     "pass_any": "items solved in at least one format",
@@ -116,10 +116,10 @@ def _gains(results: Results) -> Exhibits:
 
 
 def _compact(count: float) -> str:
-    size, suffix = next(
-        unit for unit in ((1e9, "B"), (1e6, "M"), (1e3, "k"), (1, "")) if count >= unit[0] or not unit[1]
-    )
-    return f"{count / size:g}{suffix}"
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if count >= size:
+            return f"{count / size:g}{suffix}"
+    return f"{count:g}"
 
 
 def _differences(results: Results) -> Exhibits:
@@ -142,7 +142,7 @@ def _differences(results: Results) -> Exhibits:
     note = "Percentage points, with 95% intervals. † marks a clear difference; p is after Holm's correction."
     yield Table("pairs", "Paired differences", note, columns, [row(pair, pair) for pair in pairs])
     rows = [[*row(pair, pair["readable"]), pair["readable"]["items"]] for pair in pairs]
-    note = "Only items that both runs answered readably in every format. A gain that vanishes here may be manners."
+    note = "Items that both runs answered readably in every format. A gain that vanishes here may be tidier replies."
     yield Table("readable", "Differences on readable answers", note, [*columns, "Items"], rows, folded=True)
     if results.all_pairs:
         note = f"Corrected for all {len(results.all_pairs)} pairs, so a difference is harder to show than above."
@@ -169,10 +169,15 @@ def _transfer(results: Results) -> Exhibits:
         return
     formats, arms = results.formats, results.arms
     maps = [
-        HeatMap(arm.name, formats, [[results.mean(arm, "transfer", a, b) for b in formats] for a in formats])
+        HeatMap(
+            arm.name,
+            formats,
+            [[results.mean(arm, "transfer", a, b) for b in formats] for a in formats],
+            [round(results.mean(arm, "formats", a)["value"] * results.items) for a in formats],
+        )
         for arm in arms
     ]
-    note = "Of the items solved in the row's format, the share also solved in the column's."
+    note = "Of the items solved in the row's format, the share also solved in the column's. The diagonal counts them."
     yield Chart("transfer", "Transfer between formats", note, maps)
     rows: list[list[Cell]] = [
         [arm.name, a.upper(), b.upper(), Stat(figure), Stat.bare(figure["floor"])]
@@ -180,7 +185,8 @@ def _transfer(results: Results) -> Exhibits:
         if a != b and (figure := results.mean(arm, "transfer", a, b))
     ]
     columns = ["Run", "Solved as", "Also as", "Transfer", "Guessing"]
-    yield Table("transfer-values", "Transfer, with intervals", note + _mean_note(results), columns, rows, folded=True)
+    note = "The heat map's shares, with 95% intervals and guessing floors." + _mean_note(results)
+    yield Table("transfer-values", "Transfer, with intervals", note, columns, rows, folded=True)
     yield _solved_sets(results)
     paths = {
         "If formats were independent": ("robustness_if_independent",),

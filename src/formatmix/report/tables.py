@@ -43,7 +43,7 @@ class Stat:
 
     @property
     def value(self) -> str:
-        return self.show(self.figure["value"]) + "†" * self.figure.get("clear", False)
+        return self.show(self.figure["value"]) + ("†" if self.figure.get("clear") else "")
 
     @property
     def interval(self) -> str:

@@ -68,7 +68,7 @@ function show(index) {
     count: `${done} saved`,
     origin: [item.source, item.subject].filter(Boolean).join(" · "),
     question: item.question,
-    format: variant.format,
+    format: variant.format.toUpperCase(),
     prompt: variant.prompt,
     answer: variant.answer + chosen + aliases,
     reply: reply || "(empty)",

@@ -6,7 +6,7 @@ const OUTCOME = {
   correct: ["✓", "correct"],
   incorrect: ["✗", "incorrect"],
   no_answer: ["∅", "no answer"],
-  truncated: ["…", "cut off"],
+  truncated: ["»", "cut off"],
   error: ["!", "request failed"],
   skipped: ["·", "not asked"],
 };
@@ -100,6 +100,12 @@ function formatBlock(item, detail, format, shownRuns) {
   return make("section", { tabIndex: -1 }, make("h4", {}, formats[format].title), ...asked);
 }
 
+/** Whether the texts are short enough for the formats to stand side by side. */
+function isBrief(detail, shownRuns) {
+  const cells = [detail.prompts, ...shownRuns.map((run) => detail.replies[run])].flat();
+  return shownRuns.length <= 3 && cells.every((cell) => !cell || cell[0].length <= 320);
+}
+
 async function itemView(item, shownRuns) {
   const detail = await unpack(item);
   const gold = detail.answer.charCodeAt(0) - "A".charCodeAt(0);
@@ -109,6 +115,6 @@ async function itemView(item, shownRuns) {
     make("p", { className: "eyebrow" }, [item.source, item.subject, item.id].filter(Boolean).join(" · ")),
     make("h3", { className: "verbatim", lang: item.lang }, item.question),
     make("div", { className: "summary" }, make("ol", { type: "A", lang: item.lang }, ...options), overview(item, blocks)),
-    ...blocks,
+    make("div", { className: isBrief(detail, shownRuns) ? "formats abreast" : "formats" }, ...blocks),
   ];
 }
