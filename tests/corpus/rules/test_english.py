@@ -42,6 +42,7 @@ from tests.corpus.rules.asking import reason, statements, written
         ("Frozen rain is called what?", "hail|dew", "Frozen rain is called ____."),
         ("Bats rely on what sense at night?", "hearing|smell", "Bats rely on ____ at night."),
         ("Budding is what kind of reproduction?", "asexual|sexual", "Budding is ____ reproduction."),
+        ("Worms have a complete what?", "digestive system|nervous system", "Worms have a complete ____."),
         ("Ice floats. it is less dense than what?", "water|air", "Ice floats. It is less dense than ____."),
     ],
 )
@@ -107,6 +108,8 @@ def test_only_the_claim_tells_true_from_false(question, options, true, false):
         ("What does heat do to ice?", "it melts|it grows", frame.NOT_A_PHRASE),
         ("____ and ____ make salt.", "sodium|iron", frame.SEVERAL_BLANKS),
         ("Why is the sky blue?", "scattering|absorption", frame.NO_SENTENCE),
+        ("A cell wall marks what kind of cell?", "plant|animal", frame.NO_SENTENCE),
+        ("Ribosomes read what?", "genetic code|secret code", frame.NO_SENTENCE),
         ("What is a baby cat is called?", "kitten|puppy", frame.NO_SENTENCE),
         ("What do cows eat?", "grass|Grass.", frame.NO_DISTRACTOR),
         ("What is the genotype of a carrier?", "Aa|AA|bb", "options differ only in letter case"),

@@ -167,6 +167,8 @@ def _unfinished(stem: str, claims: Sequence[str]) -> str:
     if not _NAMING_END.search(stem) or len(stem) < 3:
         raise UnfitError(NO_SENTENCE)
     _refuse_one_of_many(stem, claims)
+    if "、" in claims[0] and re.search("(?:国家|城市|朝代|民族|省份?)[是为]$", stem):
+        raise UnfitError(SEVERAL_BLANKS)
     if named := re.search("的(国家|城市|朝代|民族|省份)[是为]$", stem):
         return f"{stem[: named.start()]}的是哪个{named[1]}"
     asking = _question_word(stem, claims)
@@ -182,12 +184,14 @@ def _refuse_one_of_many(stem: str, claims: Sequence[str]) -> None:
     if not _PINNING.search(sentence) and not (_PERSON_VERB.search(sentence) and _are_people(claims)):
         found = found or re.search("的[是为]$", sentence)
     # 《史记》是 could go on in any way.
-    if found := found or re.search("[”》]是$", sentence):
+    if found := found or re.search("[”》他她都]是$", sentence):
         raise UnfitError(f"{LEANS}: {found[0][-6:]}")
 
 
 def _question_word(stem: str, claims: Sequence[str]) -> str:
     if all(re.fullmatch(r"(?:公元前?)?\d{3,4} ?年", claim) for claim in claims):
+        return "哪一年"
+    if re.search("(?:时间|年份|年代)[是为]$", stem) and all(re.fullmatch(r"1\d{3}|20\d\d", claim) for claim in claims):
         return "哪一年"
     dated = re.search("(?:时间|时期|年代|日期|时候)[是为]$", stem) and _mostly(_TIME, claims)
     if dated and (not _mostly(_QUANTITY, claims) or _mostly(re.compile(r".*\d(?:世纪.*|年代|月.*)"), claims)):
@@ -203,8 +207,8 @@ def _question_word(stem: str, claims: Sequence[str]) -> str:
         return "谁"
     if headless and _are_people(claims):
         return "谁"
-    unnamed = _looks_foreign(claims) or _mostly(_PLACE, claims) or claims[0].endswith("族")
-    if (headless and unnamed) or _PERSON_END.search(stem) or _mostly(re.compile(".+人"), claims):
+    unnamed = _looks_foreign(claims) or _mostly(_PLACE, claims)
+    if (headless and unnamed) or _PERSON_END.search(stem) or claims[0].endswith(("人", "族")):
         raise UnfitError(NO_SENTENCE)
     return "什么"
 

@@ -19,6 +19,7 @@ _NUMBER = re.compile(r"(?:(?:about|approximately|around|over|nearly|almost) )?[-
 _SHORT_WORD = re.compile(r"\b[a-z]{2,3}\b")
 _ADJECTIVE_ENDINGS = ("al", "ic", "ive", "ac", "lar", "ary", "atory", "ble", "ant", "ent", "ed")
 _SPACED_HYPHEN = re.compile(r"(?<=[a-z]{2}) - (?=[a-z]{2})")
+_LATIN_SINGULAR = re.compile(r"(?:[^i]a|[^i]um|us)$")
 _POSSESSIVE = re.compile(r"['’]s\b")
 _TITLE_WORD = re.compile(r"\b[A-Z][a-z]+\b")
 _AFTER_ARE = re.compile(rf"\b(?:are|were) (?:\w+ )?(?:called |known as |termed |referred to as )?{BLANK}\W*$")
@@ -187,7 +188,7 @@ def _article(cloze: Cloze, claim: Claim) -> str:
     first = word(claim.text.split()[0])
     if claim.shape != "noun" or claim.is_name or first.among("determiner", "number") or _POSSESSIVE.search(claim.text):
         return ""
-    asked = cloze.asked in LISTS["definite"] and not claim.head.abstract and not claim.plural
+    asked = cloze.asked in LISTS["definite"] and not claim.head.mass and not claim.plural
     if asked or claim.head.among("always_definite", "definite") or (" of " in claim.text and not claim.plural):
         return "the"
     return "a" if claim.head.countable and not claim.plural else ""
@@ -198,9 +199,17 @@ def _gold_fits(gold: Claim, article: str, cloze: Cloze) -> bool:
         return False
     if gold.shape != "noun" or gold.is_name or cloze.modifies:
         return not (cloze.plural and gold.is_name and not gold.plural and not gold.head.plural)
-    if _AFTER_ARE.search(cloze.text) and not gold.plural:
+    if not gold.plural and (_AFTER_ARE.search(cloze.text) or (not article and _may_need_article(gold, cloze))):
         return False
     return cloze.plural in (None, gold.plural)
+
+
+def _may_need_article(claim: Claim, cloze: Cloze) -> bool:
+    """Whether a singular that got no article may want one after all, as "genetic code" and "hypha" do."""
+    noun = claim.head
+    if cloze.bare or noun.mass or word(claim.text.split()[0]).among("determiner") or _POSSESSIVE.search(claim.text):
+        return False
+    return noun.known if " " in claim.text else not noun.known and bool(_LATIN_SINGULAR.search(noun.text))
 
 
 def _fits(claim: Claim, gold: Claim, article: str, cloze: Cloze) -> bool:

@@ -121,8 +121,10 @@ def _named(said: str) -> Cloze | None:
 def _closed(subject: str) -> str:
     """The subject with a comma after an aside that ends it."""
     before, comma, after = subject.partition(", ")
-    lone = comma and "," not in after and not word(before.rpartition(" ")[2]).adjective and not _LIST_END.search(after)
-    return f"{subject}," if lone or PATTERNS["aside"].search(subject) else subject
+    alone = bool(comma) and "," not in after
+    if alone and word(before.rpartition(" ")[2]).adjective:
+        return subject
+    return f"{subject}," if (alone and not _LIST_END.search(after)) or PATTERNS["aside"].search(subject) else subject
 
 
 def _what_is(be: str, tokens: Sequence[str]) -> Iterator[Cloze]:
@@ -132,6 +134,8 @@ def _what_is(be: str, tokens: Sequence[str]) -> Iterator[Cloze]:
             yield Cloze(f"{clause} {BLANK}")
     elif said in ("it", "they"):
         yield Cloze(f"{said} {be} {BLANK}")
+    elif be in ("are", "were") and head(tokens).countable and "and" not in tokens:
+        return
     elif is_noun_phrase(tokens) and not _CALLED_UNFINISHED.search(said):
         yield Cloze(f"{_closed(said)} {be} {BLANK}", NAMING, bare=bool(PATTERNS["name_of"].match(said)))
 

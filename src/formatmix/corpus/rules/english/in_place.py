@@ -46,12 +46,18 @@ def _with_noun(lead: str, phrase: list[str], rest: str, gold: Claim) -> Iterator
         if len(noun) <= 2 and not word(noun[0]).adjective and noun[0] != "other" and not asked.among("measure"):
             article = "" if _ARTICLE_LAST.search(lead) or last.plural else _article(last, kind)
             yield Cloze(f"{lead} {article} {BLANK} {' '.join(noun)} {rest}", ("adjective", "noun"), modifies=noun[-1])
-    elif asked.among("measure") or (kind and " " not in gold.text and last.plural and not gold.plural):
+    elif asked.among("measure") or (kind and _may_qualify(gold, last)):
         return
     elif _RESTRICTS.match(rest) and not _ARTICLE_LAST.search(lead):
-        yield Cloze(f"{lead} {BLANK}, the {' '.join(phrase)} {rest}", asked=asked.text)
+        if _has_verb(lead.split()):
+            yield Cloze(f"{lead} {BLANK}, the {' '.join(phrase)} {rest}", asked=asked.text)
     elif "of" not in phrase or kind or asked.among("collective") or (asked.text == "part" and "the" in phrase):
         yield _cloze(lead, rest, asked.text)
+
+
+def _may_qualify(gold: Claim, noun: Word) -> bool:
+    """Whether one word may answer "what kind of cell" with its noun left out, as "plant" does."""
+    return " " not in gold.text and not gold.plural and (noun.plural or gold.head.countable or gold.head.adjective)
 
 
 def _opens_question(before: Sequence[str], rest: str) -> bool:
@@ -60,7 +66,7 @@ def _opens_question(before: Sequence[str], rest: str) -> bool:
 
 
 def _article(noun: Word, kind: bool) -> str:
-    if not (noun.countable or noun.among("definite", "classifier")):
+    if noun.mass:
         return ""
     return "a" if kind else "the"
 
@@ -74,6 +80,8 @@ def _has_verb(tokens: Sequence[str]) -> bool:
 def _hides_verb(phrase: Sequence[str]) -> bool:
     """Whether the words after "what" run on into the verb: "the lack of what vitamin causes scurvy"."""
     words = words_of(phrase)
+    if len(phrase) == 1 and words[0].only_verb and "VB" in words[0].forms:
+        return True
     return any(
         (
             each.only_verb
@@ -88,9 +96,14 @@ def _hides_verb(phrase: Sequence[str]) -> bool:
 
 def _cloze(lead: str, rest: str, asked: str = "") -> Cloze:
     shapes: tuple[Shape, ...] = NAMING if _NAMES.search(lead) else ("noun", "number")
-    last = word(lead.rpartition(" ")[2])
-    # After "more" or "electric" an article would stand inside the noun phrase.
-    inside = bool(_OWNER_LAST.search(lead)) or (last.adjective and not last.verb) or last.text in ("more", "less")
+    earlier, last = map(word, ["", "", *lead.split()][-2:])
+    # After "more", "electric" or "a complete", an article would stand inside the noun phrase.
+    modifier = ((last.adjective or last.noun) and not last.verb) or earlier.text in ("a", "an", "the")
+    inside = (
+        (modifier and last.text not in CLOSED and not _NAMES.search(lead))
+        or bool(_OWNER_LAST.search(lead))
+        or last.text in ("more", "less")
+    )
     return Cloze(f"{lead} {BLANK} {rest}", shapes, asked=asked, bare=inside or asked in LISTS["attribute"])
 
 

@@ -118,6 +118,9 @@ def base_verb(tokens: Sequence[str]) -> int | None:
     if not likely:
         return None
     first = likely[0]
+    # In "the sound we hear travel", the first verb belongs to a clause inside the subject.
+    if first > 1 and words[first - 1].among("pronoun"):
+        return None
     if first + 1 in likely and not words[first].only_verb and not words[first - 1].plural:
         return first + 1
     sure = words[first].only_verb or words[first - 1].plural or words[first - 1].among("pronoun")

@@ -51,7 +51,12 @@ class Word:
     @property
     def abstract(self) -> bool:
         """Whether its ending marks a process or a substance."""
-        return bool(_MASS.fullmatch(self.text)) or self.text.endswith(("tion", "sis", "ase"))
+        return bool(_MASS.fullmatch(self.text)) or self.text.endswith(("tion", "sion", "sis", "ase", "ogy"))
+
+    @property
+    def mass(self) -> bool:
+        """Whether it surely stands without an article."""
+        return not self.countable and (self.abstract or self.among("uncountable"))
 
     @property
     def only_verb(self) -> bool:
