@@ -27,7 +27,8 @@ from formatmix.matching.units import Quantity
 from formatmix.records import LETTERS
 
 _LETTERS = re.compile(
-    r"(?<![A-Za-z0-9°^_])(?<![A-Za-z][.'-])(?:[A-Z]{1,10}|[a-z])(?![A-Za-z0-9^_]|[.-][a-z]|\.[A-Z]\.| ?[=≈+*<]| >|\(\w|'s)"
+    r"(?<![A-Za-z0-9°^_])(?<![A-Za-z][.'-])(?:[A-Z]{1,10}|[a-z])"
+    r"(?![A-Za-z0-9^_]|[.-][a-z]|\.[A-Z]\.| ?[=≈+*<]| >|\(\w|'s)"
 )
 _LABEL_MARK = re.compile(r"[.):\]、】]{1,2} ?| ?[-,:(—–] ?|[)\]] ?[-,:—–] ?| ")
 _MARKED = re.compile(r"[.):\]、】\n]|\Z")
@@ -46,7 +47,7 @@ _ORDINAL_OPTION = pattern(r"\ ?<<ordinal_option>>")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\Z|\A第")
 _UNCOMMITTED = (Stance.PLAIN, Stance.COMPUTED, Stance.DIRECT)
 _LONG_REPLY = 70
-_CLOSING_CHARACTERS = 400
+_CLOSING_CHARACTERS = 160
 
 
 def read_choice(task: Task, reply: Reply) -> Grade | None:
@@ -108,14 +109,16 @@ def _in_context(reply: Reply, claim: Claim, is_entry: bool, is_label: bool) -> S
 def _answers_long_reply(reply: Reply, claim: Claim, is_label: bool) -> bool:
     """Long working is full of variables, and of numbers that happen to be options."""
     before, after = reply.sentence_before(claim.start), reply.sentence_after(claim.end)
-    ends_reply = _FINISHED.fullmatch(reply.text, claim.end + len(after)) or claim.end == len(reply.text)
+    is_finished = _FINISHED.fullmatch(reply.text, claim.end + len(after))
+    ends_reply = is_finished or claim.end == len(reply.text)
     if not is_label:
         opens_reply = len(before) == claim.start and not reply.text[claim.start].isdecimal()
         return claim.stance >= Stance.DIRECT and "=" not in after and bool(opens_reply or ends_reply)
-    opens_reply = not any(map(reply.is_new, reply.tokens[: reply.index(claim.start)]))
+    opens_reply = not reply.says_more(reply.tokens[: reply.index(claim.start)])
     is_near_an_end = opens_reply or len(reply.text) - claim.end < _CLOSING_CHARACTERS
     is_set_off = _LABELLED.search(before) or _SET_OFF.match(reply.text, claim.start)
-    return bool((is_set_off and is_near_an_end) or (ends_reply and not after))
+    is_last_word = ends_reply and not after and (is_finished or claim.stance > Stance.PLAIN)
+    return bool((is_set_off and is_near_an_end) or is_last_word)
 
 
 def _labels(reply: Reply, options: dict[str, str]) -> Iterator[Mention]:

@@ -58,8 +58,10 @@ _DENIES = pattern(rf"(?:<<negates>>|<<denies>>|≠){LEAD}")
 CONCLUDES = pattern(rf"<<concludes>>,?(?:\ <<it_is>>)?{LEAD}")
 _HAS_CONCLUSION = pattern("<<concludes>>")
 _COMPUTES = pattern(rf"(?:<<computes>>|[=≈]){LEAD}")
-_SETS_ASIDE = pattern(rf"<<sets_aside>>{LEAD}|<<sets_aside>>,\ [^,;]{{0,30}}\bwould\ be{LEAD}")
+_SETS_ASIDE = pattern(rf"<<sets_aside>>(?:,\ [^,;]{{0,30}}<<consequence>>)?{LEAD}")
 _ATTRIBUTES = pattern(r"<<attributes>>(?:(?!<<contrasts>>)[^,;]){0,40}\Z")
+_CONCEDES = pattern("<<concedes>><<attributes>>")
+_EXPLAINS = pattern("<<explains>>")
 _COMMITS_AFTER = pattern(rf"{_TRAIL}<<commits_after>>")
 _ENDORSES_AFTER = pattern(rf"{_TRAIL}<<endorses_after>>")
 _DENIES_AFTER = pattern(rf"{_TRAIL}<<denies_after>>")
@@ -71,7 +73,8 @@ RETRACTS = pattern("<<retracts>>")
 _ASKS_NEGATIVE = pattern("<<asks_negative>>")
 _JOINS = pattern(
     r"""(?:[\ ,/、&"'()\[\]⟦⟧]|<<alternative>>|<<also>>|<<label_word>>|\b(?:the|an?)\b)*+
-      | [\s.,;?。()]*+(?:<<alternative>>|<<guesses>>|<<also>>)(?:[\ ,(]|\bit\b|<<guesses>>|<<it_is>>|<<also>>|<<filler>>)*+
+      | [\s.,;?。()]*+(?:<<alternative>>|<<guesses>>|<<also>>)
+        (?:[\ ,(]|\bit\b|<<guesses>>|<<it_is>>|<<also>>|<<filler>>)*+
       | [\s.,;。]*+it\ <<guesses>>\ (?:<<filler>>\ )?"""
 )
 _SENTENCE_END = re.compile(r"(?<!\b[a-z])[.!?](?!\S)|[。\n;]")
@@ -122,6 +125,9 @@ class Reply(Text):
     def is_new(self, token: Token) -> bool:
         """Whether a token says something that the question did not."""
         return not (token.key in FUNCTION_WORDS or token.key in GENERIC_WORDS or token.key in self.question.keys)
+
+    def says_more(self, tokens: Iterable[Token]) -> bool:
+        return any(map(self.is_new, tokens))
 
     def adds_nothing(self, start: int, end: int) -> bool:
         """Whether the clause around a span has no other word that is new."""
@@ -190,7 +196,8 @@ def is_aside(reply: Reply, claim: Claim) -> bool:
         # The `if` of a title that the question names supposes nothing.
         return cue[0][:8] not in reply.question.text.lower()
     if _ATTRIBUTES.search(sentence) or _ATTRIBUTES_AFTER.match(after):
-        return bool(_CONTRASTS.search(after) or COMMITS.search(sentence) or reply.adds_nothing(claim.start, claim.end))
+        is_opposed = _CONTRASTS.search(after) or _CONCEDES.search(sentence)
+        return bool(is_opposed or COMMITS.search(sentence) or reply.adds_nothing(claim.start, claim.end))
     return False
 
 
@@ -200,7 +207,9 @@ def stance(reply: Reply, claim: Claim) -> Stance:
         return Stance.DENIED
     if is_aside(reply, claim):
         return Stance.ASIDE
-    if COMMITS.search(before) or _COMMITS_AFTER.match(after):
+    if _COMMITS_AFTER.match(after):
+        return Stance.EXPLICIT if _HAS_CONCLUSION.search(reply.sentence_before(claim.start)) else Stance.CONCLUDED
+    if COMMITS.search(before):
         return Stance.DENIED if _DENIES_AFTER.match(after) and "?" in after[:3] else Stance.EXPLICIT
     # Where the question asks which option is wrong, `C is wrong` answers it.
     if _DENIES_AFTER.match(after):
@@ -239,7 +248,9 @@ def standing(reply: Reply, claims: Sequence[Claim]) -> list[Claim]:
         return []
     top = max(claim.stance for claim in live)
     firmest = [claim for claim in live if claim.stance == top]
-    return firmest if top in (Stance.PLAIN, Stance.DIRECT) else firmest[-1:]
+    if top == Stance.PLAIN:
+        return [claim for claim in firmest if not _EXPLAINS.search(reply.sentence_before(claim.start))] or firmest
+    return firmest if top == Stance.DIRECT else firmest[-1:]
 
 
 def _corrects(reply: Reply, earlier: Claim, claim: Claim) -> bool:

@@ -17,29 +17,18 @@ from formatmix.grading.claims import (
     weighed,
 )
 from formatmix.grading.gold import exact_places, is_value, near_places, wordings
+from formatmix.grading.hedges import is_one_guess
 from formatmix.grading.task import Grade, Task
 from formatmix.matching.lexicon import pattern
 from formatmix.matching.markup import BOX_OPEN
-from formatmix.matching.phrases import Text
+from formatmix.matching.phrases import Span, Text
 from formatmix.matching.tokens import FUNCTION_WORDS
 
 _GOLD, _DISTRACTOR, _OTHER = "gold", "distractor", "other"
 
 _REFUSES = pattern("<<refuses>>")
 _PREAMBLE = pattern("<<preamble>>")
-_ASKS_SEVERAL = pattern("<<asks_several>>")
-_GUESSES = pattern("<<guesses>>")
-_OR_BEFORE = pattern(r"""[^\W_]["']?[\ ,?]*<<alternative>>(?:[\ "']|<<guesses>>|<<filler>>)*+\Z""")
-_OR_AFTER = pattern(
-    r"""["']?(?:[,、]\ ?[^\W_]++(?:\ \w++)??){0,6}?(?P<pause>[,.?。]?\ ?\(?)<<alternative>>\ ?(?P<next>[^.,\n]*)"""
-)
-_NO_ALTERNATIVE = re.compile(r"so\b|more\b|less\b|later\b|earlier\b|older\b|above\b|simply\b|just\b")
-_ENTRY_END = pattern(r"(?m)^\d\d?[.)]\ |[,;、/?\n]|<<also>>")
-_LIST_END = re.compile(r"(?<=\w\w)[.!](?= )|[:。(]|\n\n")
-_LISTS = pattern(r"<<alternative>>|,\ \d+,|、")
-_ALSO_GUESSES = pattern(r",\ ?(?:<<contrasts>>\ )?(?:it\ )?<<guesses>>\ ?\w+(?:\ \w+)?\Z")
-_GUESSED_ANOTHER = pattern(r"<<guesses>>\ ?\w+(?:\ \w+)?,\ ?<<guesses>>\ ?\Z")
-_RENAMES = pattern("<<renames>>")
+_STATES = pattern(r"[^.。\n]{1,80}?<<links>>(?P<answer>[^.,;。\n]{1,30})(?:\.\ |[。;\n])\s*")
 _BEGINS_ANSWER = pattern(
     rf"(?:{BOX_OPEN}|<<commits>>)[\s:]*+(?P<answer>[^\s.,;!?。⟧][^.,;!?。⟧\n]{{0,30}}+)(?![^.,;!?。⟧\n])"
 )
@@ -53,11 +42,11 @@ _SHORT_REPLY = 12
 
 def read_text(task: Task, reply: Reply) -> Grade | None:
     """The grade of the answer that the reply gives, or None where it only refuses or repeats the question."""
-    golds = [text for answer in (task.answer, *task.aliases) for text in wordings(answer)]
-    if any(gold.text.lower().rstrip(".。") == reply.lower.rstrip(".。") for gold in golds[:1]):
+    golds = [text for answer in (task.answer, *task.aliases) for text in wordings(answer, reply.question)]
+    if golds[0].text.lower().rstrip(".。") == reply.lower.rstrip(".。"):
         return Grade("correct", True, "gives the answer")
     reply = _without_footnotes(reply)
-    distractors = [text for distractor in task.distractors for text in wordings(distractor)]
+    distractors = [text for distractor in task.distractors for text in wordings(distractor, reply.question)]
     wrong = [Mention(*span, _DISTRACTOR) for text in distractors for span in _places(text, reply)]
     exact = longest([*(Mention(*span, _GOLD) for gold in golds for span in _places(gold, reply)), *wrong])
     is_exact = any(mention.value == _GOLD for mention in exact)
@@ -65,17 +54,15 @@ def read_text(task: Task, reply: Reply) -> Grade | None:
     if not is_exact and not near:
         return _without_gold(golds, reply, weighed(reply, grouped(reply, exact)))
     mentions = longest([*exact, *near, *_other_values(golds, reply)])
-    claims = _with_other_answers(
-        reply, [_as_operand(reply, claim) for claim in weighed(reply, grouped(reply, mentions))]
-    )
-    return _with_gold(golds, reply, claims, is_exact)
+    claims = [_as_operand(reply, claim) for claim in weighed(reply, grouped(reply, mentions))]
+    return _with_gold(reply, _with_other_answers(reply, claims), is_exact)
 
 
 def gave_an_answer(reply: Reply) -> bool:
     """Whether a reply that was cut off had finished a clause that could be an answer."""
-    for clause in _FINISHED_CLAUSE.finditer(reply.lower[:2000]):
+    for clause in _FINISHED_CLAUSE.finditer(reply.lower):
         tokens = reply.tokens[reply.index(clause.start()) : reply.index(clause.end())]
-        if any(map(reply.is_new, tokens)) and not clause[0].endswith("?"):
+        if reply.says_more(tokens) and not clause[0].endswith("?"):
             return not _PREAMBLE.search(clause[0])
     return False
 
@@ -87,13 +74,12 @@ def _without_footnotes(reply: Reply) -> Reply:
     return Reply(text, reply.question.text) if is_needed else reply
 
 
-def _places(answer: Text, reply: Reply) -> Iterator[tuple[int, int]]:
+def _places(answer: Text, reply: Reply) -> Iterator[Span]:
     """Where the reply says the answer. `one` and `a` are everywhere, so they count only where they answer."""
     is_slight = len(answer.core) == 1 and (answer.core[0].key in FUNCTION_WORDS or answer.core[0].key == "1")
-    for count, (start, end) in enumerate(exact_places(answer, reply)):
-        if _repeats_question(reply, start, end):
-            continue
-        if not is_slight or reply.text[start].isdecimal() or (count < 100 and _answers(reply, start, end)):
+    for start, end in exact_places(answer, reply):
+        counts = not is_slight or reply.text[start].isdecimal() or _answers(reply, start, end)
+        if counts and not _repeats_question(reply, start, end):
             yield start, end
 
 
@@ -131,6 +117,7 @@ def _other_values(golds: list[Text], reply: Reply) -> Iterator[Mention]:
 
 
 def _as_operand(reply: Reply, claim: Claim) -> Claim:
+    """The 54 of `54 + 2 = 56` is no answer."""
     is_number = reply.text[claim.start].isdecimal() and reply.text[claim.end - 1].isdecimal()
     in_sum = is_number and (
         _OPERATOR_BEFORE.search(reply.before(claim.start)) or _OPERATOR_AFTER.match(reply.after(claim.end))
@@ -161,7 +148,7 @@ def _without_gold(golds: list[Text], reply: Reply, claims: list[Claim]) -> Grade
     return Grade("incorrect", False, "does not give the answer")
 
 
-def _with_gold(golds: list[Text], reply: Reply, claims: list[Claim], is_exact: bool) -> Grade:
+def _with_gold(reply: Reply, claims: list[Claim], is_exact: bool) -> Grade:
     picks = standing(reply, claims)
     values = values_of(picks)
     if _GOLD not in values:
@@ -173,11 +160,23 @@ def _with_gold(golds: list[Text], reply: Reply, claims: list[Claim], is_exact: b
     gold = next(claim for claim in picks if _GOLD in claim.values)
     if _DISTRACTOR in values and (_DISTRACTOR in gold.values | picks[0].values or gold.stance > Stance.PLAIN):
         return Grade("incorrect", _DISTRACTOR in gold.values, "also gives a wrong option")
-    if all(_is_one_guess(reply, claim) for claim in picks if _GOLD in claim.values):
+    if gold.stance == Stance.PLAIN and _follows_another_answer(reply, gold):
+        return Grade("incorrect", False, "names the answer only after giving another")
+    if all(is_one_guess(reply, claim, has_rival=_OTHER in claim.values) for claim in picks if _GOLD in claim.values):
         return Grade("no_answer", False, "offers several answers")
     if not is_exact:
         return Grade("correct", False, "gives nearly the answer, or its main part")
     return Grade("correct", _is_beyond_doubt(reply, gold, claims), "gives the answer")
+
+
+def _follows_another_answer(reply: Reply, gold: Claim) -> bool:
+    """`The capital is Sydney. Canberra is smaller.`"""
+    first = _STATES.fullmatch(reply.lower, 0, gold.start)
+    if not first:
+        return False
+    start, end = first.span("answer")
+    answer = reply.tokens[reply.index(start) : reply.index(end)]
+    return bool(answer) and all(map(reply.is_new, answer)) and reply.adds_nothing(start, end)
 
 
 def _is_only_working(claims: list[Claim], picks: list[Claim]) -> bool:
@@ -188,43 +187,12 @@ def _is_only_working(claims: list[Claim], picks: list[Claim]) -> bool:
     return all(claim.stance == Stance.COMPUTED and claim.start < picks[0].start for claim in golds)
 
 
-def _is_one_guess(reply: Reply, claim: Claim) -> bool:
-    """Whether the answer stands in a list of alternatives."""
-    before, after = reply.sentence_before(claim.start), reply.sentence_after(claim.end)
-    is_guessing = _GUESSES.search(before + after) is not None
-    if _RENAMES.search(before) and not is_guessing:
-        return False
-    if _OR_BEFORE.search(before) and (is_guessing or not before.rstrip().endswith((", or", "(or"))):
-        return True
-    if (alternative := _OR_AFTER.match(reply.after(claim.end))) and not _NO_ALTERNATIVE.match(alternative["next"]):
-        renames = alternative["pause"].strip() and alternative.start("pause") <= 1
-        return bool(is_guessing or not renames or _GUESSES.match(alternative["next"]))
-    said = reply.lower[claim.start : claim.end]
-    if (_OTHER in claim.values and _LISTS.search(said)) or _ALSO_GUESSES.match(after):
-        return True
-    if _GUESSED_ANOTHER.search(before):
-        return True
-    return _is_bare_list(reply, claim, is_guessing)
-
-
-def _is_bare_list(reply: Reply, claim: Claim, is_guessing: bool) -> bool:
-    if len(reply.text) > 300 or (_ASKS_SEVERAL.search(reply.question.text.lower()) and not is_guessing):
-        return False
-    rest = f"{_LIST_END.split(reply.lower[: claim.start])[-1]}\0{_LIST_END.split(reply.lower[claim.end :])[0]}"
-    entries = [Text(entry) for entry in _ENTRY_END.split(rest) if "\0" not in entry]
-    others = [entry for entry in entries if any(map(reply.is_new, entry.tokens))]
-    short = [entry for entry in others if len(entry.tokens) <= (2 if entry.text.isascii() else 4)]
-    own = Text(next(entry for entry in _ENTRY_END.split(rest) if "\0" in entry))
-    stands_alone = is_guessing or not any(map(reply.is_new, own.tokens))
-    return stands_alone and len(short) >= 2 and len(short) >= len(others) - is_guessing
-
-
 def _is_beyond_doubt(reply: Reply, gold: Claim, claims: list[Claim]) -> bool:
     rivals = [claim for claim in claims if claim.stance >= Stance.PLAIN and claim.values != {_GOLD}]
     if any(_DISTRACTOR in claim.values or claim.stance >= gold.stance for claim in rivals):
         return False
     first, last = reply.index(gold.start), reply.index(gold.end) - 1
-    if not any(map(reply.is_new, reply.tokens[first : last + 1])):
+    if not reply.says_more(reply.tokens[first : last + 1]):
         return False
     # `carbon monoxide` holds `carbon`, and `West Virginia` holds `Virginia`.
     beside = (reply.neighbor(first, -1), reply.neighbor(last, 1))

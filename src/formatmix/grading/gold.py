@@ -10,7 +10,7 @@ from formatmix.matching.dates import Date
 from formatmix.matching.lexicon import names, pattern
 from formatmix.matching.phrases import Overlap, Span, Text, overlaps, phrase
 from formatmix.matching.tokens import Token
-from formatmix.matching.units import PERCENT, Quantity, Unit, read_unit
+from formatmix.matching.units import Quantity, Unit, read_unit
 from formatmix.text import BLANK, HAN
 
 _BRACKETED = re.compile(r" ?\(([^()]{2,60})\)")
@@ -19,7 +19,6 @@ _LONGER_BEFORE = pattern("<<longer_name_before>>")
 _LONGER_AFTER = pattern("<<longer_name_after>>")
 _ASKS_UNIT = pattern(rf"(?:{BLANK}|<<asks_unit>>)\ ?")
 _ASKS_DAY = pattern("<<asks_day>>")
-_MOST_FORMULAS = 300
 
 
 def _key(text: Text) -> str:
@@ -32,9 +31,15 @@ def _synonyms() -> dict[str, list[Text]]:
     return {_key(name): group for group in groups for name in group}
 
 
+def wordings(answer: str, question: Text) -> list[Text]:
+    """The answer as written, and by those of its other names that the question does not give away."""
+    first, *others = _all_wordings(answer)
+    return [first, *(name for name in others if name.core and not any(question.find(name.core)))]
+
+
 @lru_cache(maxsize=4096)
-def wordings(answer: str) -> list[Text]:
-    """The answer as written, without a remark in brackets or a leading `x =`, and by its other names."""
+def _all_wordings(answer: str) -> list[Text]:
+    """A leading `x =` and a remark in brackets may be left out."""
     written = phrase(answer)
     found = [written]
     if value := _NAMED_VALUE.match(written.text):
@@ -51,10 +56,15 @@ def is_value(gold: Text) -> bool:
     return len(gold.core) == 1 and gold.core[0].value is not None
 
 
+def _is_formula(gold: Text) -> bool:
+    """`5 m/s` could be one, but is a quantity."""
+    return algebra.is_formula(gold.text) and not (
+        is_value(gold) and gold.core[0].end - gold.core[0].start == len(gold.text)
+    )
+
+
 def exact_places(gold: Text, reply: Reply) -> Iterator[Span]:
-    if algebra.is_formula(gold.text) and not (
-        is_value(gold) and gold.core[0].end == len(gold.text) and " " in gold.text
-    ):
+    if _is_formula(gold):
         yield from _formula_places(gold, reply)
     elif gold.tokens:
         spans = reply.find(_with_asked_unit(gold.core, reply.question))
@@ -72,8 +82,7 @@ def _is_in_longer_name(reply: Reply, span: Span) -> bool:
 
 def _formula_places(gold: Text, reply: Reply) -> Iterator[Span]:
     asked = reply.question.text.replace(" ", "")
-    found = list(algebra.formulas(reply.text))
-    for match in found[:_MOST_FORMULAS] + found[_MOST_FORMULAS:][-_MOST_FORMULAS:]:
+    for match in algebra.formulas(reply.text):
         written = match[0].replace(" ", "")
         if algebra.equivalent(gold.text, match[0]) and (written not in asked or written == gold.text.replace(" ", "")):
             yield match.span()
@@ -90,13 +99,13 @@ def _with_asked_unit(tokens: list[Token], question: Text) -> list[Token]:
 def _asked_unit(question: Text) -> Unit | None:
     for cue in _ASKS_UNIT.finditer(question.text.lower()):
         if found := read_unit(question.text, cue.end()):
-            return found[0] if found[0] == PERCENT or found[0].dimension != "calendar" else None
+            return found[0]
     return None
 
 
 def near_places(gold: Text, reply: Reply, rivals: frozenset[str]) -> Iterator[Span]:
     """Where the reply gives enough of the answer. `rivals` are the distractors' words, which prove nothing."""
-    if algebra.is_formula(gold.text):
+    if _is_formula(gold):
         return
     turned_down = set(reply.find(gold.core))
     for overlap in overlaps(gold, reply, reply.question.keys):
@@ -115,18 +124,17 @@ def _is_enough(gold: Text, overlap: Overlap, reply: Reply) -> bool:
         return False
     if overlap.replaced or not missing:
         return not overlap.replaced
-    if any(token.value for token in missing) and not any(token.value for token in found) and gold.core[0].value:
-        return False
     share = len(found) / (len(found) + len(missing))
+    first = gold.core[0]
+    # `8` is enough for `8 legs`, but 三 is not for 三国.
+    if first.value and gold.text[first.start].isascii():
+        return first in found and share >= 1 / 3
     if HAN.search(gold.text):
-        return share >= 0.75 or (gold.core[0] in found and gold.core[0].value is not None and gold.text[0].isdecimal())
-    if gold.core[0] in found and gold.core[0].value:
-        return share >= 1 / 3
-    if all(gold.text[token.start].isupper() for token in (*found, *missing) if not token.value):
+        return share >= 0.75
+    is_name = all(gold.text[token.start].isupper() for token in (*found, *missing) if not token.value)
+    if is_name:
         return share >= 0.5 or gold.tokens[-1] in found
-    if _has_the_name(gold, overlap):
-        return True
-    return share > 0.5 or (share == 0.5 and len(found) > 1)
+    return _has_the_name(gold, overlap) or share > 0.5 or (share == 0.5 and len(found) > 1)
 
 
 def _is_interrupted(gold: Text, span: Span, reply: Reply) -> bool:

@@ -75,7 +75,7 @@ def _abridged(text: str, gold: str) -> str:
 
 
 def _says_nothing(reply: Reply) -> bool:
-    return not any(map(reply.is_new, reply.tokens))
+    return not reply.says_more(reply.tokens)
 
 
 def _is_unfinished(kind: ReplyKind, grade: Grade, reply: Reply) -> bool:

@@ -95,6 +95,7 @@ def _is_verdict(reply: Reply, start: int, end: int, kind: str) -> bool:
         is_introduced = any(cue.search(before) for cue in (_OPENS, COMMITS, CONCLUDES)) or end - start > 4
         return bool(is_introduced and (closes or (start == 0 and (goes_on or kind == "yes") and reply.text.isascii())))
     is_introduced = any(cue.search(before) for cue in (_OPENS, COMMITS, _STATEMENT_IS, _IT_IS))
+    is_introduced = is_introduced or (closes and _NEGATION.match(reply.lower, start) is not None)
     is_letter = end - start == 1 and reply.text[start].isascii()
     return bool((closes or goes_on) and (is_introduced or (not is_letter and reply.adds_nothing(start, end))))
 

@@ -23,7 +23,8 @@ _LETTERS = r"(?<![A-Za-z])(?:[A-Za-z]|(?<=[\d+*/^(])[a-z]{2,3}|[a-z]{2}(?=[+*/^]
 _PIECE = rf"(?:(?<![A-Za-z])(?:{_NAMES})(?![a-z]{{2}})|\d+(?:\.\d+)?|{_LETTERS}|[-+*/^×·()π√])"
 _FORMULA = re.compile(rf"{_PIECE}(?: ?{_PIECE}){{0,200}}+")
 _ALGEBRAIC = re.compile(
-    rf"[π√]|{_NAMES}|[a-z)] ?[+*/^×·] ?[\w(-]|\d ?[+*/^×·] ?\(?[a-z]|\)\(|^-?\d+[a-z]$|[a-z]\b ?- ?(?:\d|[a-z]\b)|\d ?- ?\d*[a-z]"
+    rf"[π√]|{_NAMES}|[a-z)] ?[+*/^×·] ?[\w(-]|\d ?[+*/^×·] ?\(?[a-z]|\)\("
+    r"|^-?\d+[a-z]$|[a-z]\b ?- ?(?:\d|[a-z]\b)|\d ?- ?\d*[a-z]"
 )
 _LONGEST = 120
 _POINTS = 3

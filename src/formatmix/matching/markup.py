@@ -25,16 +25,17 @@ _SYMBOLS = {
 _ARGUMENT = r"\s?\{([^{}]{0,300})\}"
 _STYLED = re.compile(rf"\\(?:text[a-z]{{0,4}}|math[a-z]{{2,3}}|operatorname|mbox|bm|ce){_ARGUMENT}|_{_ARGUMENT}")
 _FRACTION = re.compile(rf"\\[dt]?frac(?:{_ARGUMENT}{_ARGUMENT}|(\d)(\d))")
-_ROOT_OR_POWER = re.compile(rf"(\\sqrt|\^){_ARGUMENT}")
+_ROOT_OR_POWER = re.compile(rf"([√^]){_ARGUMENT}")
 _BOXED = re.compile(rf"\\(?:boxed|fbox){_ARGUMENT}")
-_ATOM = re.compile(r"-?[\d.]+|\\?[A-Za-z]+|[√π][\d.]*")
+_ATOM = re.compile(r"-?[\d.]+|\\?[A-Za-z]+|[√π°][\d.]*")
 _COMMAND = re.compile(r"\\([A-Za-z]+|.)")
 _NESTING = 3
 
 _TAG = re.compile(r"</?(?:b|i|u|p|em|strong|code|span|div|sub|br|response)\s?/?>|<\|\w{1,20}\|>|</s>", re.I)
 _POWER_STARS = re.compile(r"(?<=[\da-z)])\*\*(?=\d)")
 _DECORATION = re.compile(
-    r"[`$]|\*\*+|(?<![A-Za-z0-9) ])\*|(?<= )\*(?! )|(?<! )\*(?![A-Za-z0-9(])|(?<!\w)_{1,2}(?=[^\W_])|(?<=[^\W_])_{1,2}(?!_)"
+    r"[`$]|\*\*+|(?<![A-Za-z0-9) ])\*|(?<= )\*(?! )|(?<! )\*(?![A-Za-z0-9(])"
+    r"|(?<!\w)_{1,2}(?=[^\W_])|(?<=[^\W_])_{1,2}(?!_)"
     r"|^[ \t]{0,8}(?:\#{1,6}|>|[-•]) ",
     re.M,
 )
@@ -60,13 +61,13 @@ def plain(text: str) -> str:
 
 
 def _without_latex(text: str) -> str:
-    text = text.replace("{,}", ",")
+    text = _COMMAND.sub(lambda match: _SYMBOLS.get(match[1], match[0]), text.replace("{,}", ","))
     for _ in range(_NESTING):
         text = _STYLED.sub(lambda match: match[1] or match[2] or "", text)
-        text = _ROOT_OR_POWER.sub(lambda match: match[1].replace("\\sqrt", "√") + _grouped(match[2]), text)
+        text = _ROOT_OR_POWER.sub(lambda match: match[1] + _grouped(match[2]), text)
         text = _FRACTION.sub(_fraction, text)
     text = _BOXED.sub(rf"{BOX_OPEN}\1{BOX_CLOSE}", text)
-    return _COMMAND.sub(_symbol, text).replace("^°", "°")
+    return _COMMAND.sub(_unknown_command, text).replace("^°", "°")
 
 
 def _grouped(argument: str) -> str:
@@ -75,11 +76,10 @@ def _grouped(argument: str) -> str:
 
 def _fraction(match: re.Match[str]) -> str:
     above, below = (part for part in match.groups() if part is not None)
-    return f" {_grouped(above)}/{_grouped(below)}".removeprefix(
-        "" if match.string[match.start() - 1 : match.start()].isdigit() else " "
-    )
+    is_mixed_number = match.string[match.start() - 1 : match.start()].isdecimal()
+    return f"{' ' if is_mixed_number else ''}{_grouped(above)}/{_grouped(below)}"
 
 
-def _symbol(match: re.Match[str]) -> str:
+def _unknown_command(match: re.Match[str]) -> str:
     name = match[1]
-    return "" if name in "()[]!" else " " if name in ",;:" else _SYMBOLS.get(name, name)
+    return "" if name in "()[]!" else " " if name in ",;:" else name

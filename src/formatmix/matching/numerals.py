@@ -17,7 +17,8 @@ DIGITS = rf"""
     (?P<whole>\d{{1,6}}[\ 又](?=\d{{1,2}}/\d))?
     (?P<mantissa>(?:{_GROUPED}|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)
     (?: /(?P<below>[1-9]\d{{0,8}})(?![\d/]|\.\d)
-      | (?:[eE]|\ ?[×xX*·]\ ?10\ ?\^\ ?\(?)(?P<exponent>[-+]?\d{{1,3}})(?!\d)\)?
+      | (?:[eE]|\ ?(?:[×xX*·]|times|乘以?)\ ?10\ ?(?:\^|to\ the(?:\ power(?:\ of)?)?|的)\ ?\(?)
+        (?P<exponent>[-+负]?\d{{1,3}})(?!\d)(?:\)|次[方幂]|th\b)?
       | (?<!\d{{3}})\^(?P<power>-?\d{{1,2}})(?!\d)
       | (?:st|nd|rd|th)\b )?
 """
@@ -56,7 +57,7 @@ IN_HAN = rf"一半|(?:{_HAN_WHOLE}|[百千万]|\d{{1,6}})分之(?:{_HAN_NUMBER}|
 def from_digits(match: re.Match[str]) -> Number:
     """The value of a match of `DIGITS`."""
     mantissa = match["mantissa"].replace(",", "").replace(" ", "")
-    value = float(f"{mantissa}e{match['exponent'] or 0}")
+    value = float(f"{mantissa}e{match['exponent'] or 0}".replace("负", "-"))
     if match["below"]:
         return Number(int((match["whole"] or "0 ")[:-1]) + value / int(match["below"]), None)
     if match["power"] and 0 < value < 100:
