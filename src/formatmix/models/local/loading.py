@@ -28,7 +28,7 @@ def load_model(weights: str, *, revision: str | None = None, device: torch.devic
     """A causal language model in evaluation mode. No code from the model's repository is run."""
     located = locate(weights, revision)
     try:
-        with _quiet():
+        with quiet():
             return _load(located, torch.device(device), dtype).eval()
     except torch.OutOfMemoryError:
         raise InputError(f"{weights} does not fit in the memory of {device}") from None
@@ -61,7 +61,8 @@ def _load(weights: Weights, device: torch.device, dtype: torch.dtype) -> Any:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
+    """Hold back transformers' warnings and progress bars."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     # The hook hides the bars of loading and leaves those of downloads, which can take an hour.

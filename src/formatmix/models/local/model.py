@@ -1,7 +1,9 @@
 """A local model as the rest of formatmix sees it. Calls wait in a queue, and a thread answers them in batches."""
 
 import asyncio
+import gc
 import itertools
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -58,9 +60,24 @@ def _start(setup: Setup, ray: str | None) -> Iterator[Backend]:
         with connect(setup, ray) as cluster:
             yield cluster
     else:
-        from formatmix.models.local.runner import Runner
+        with _uncollected():
+            from formatmix.models.local.runner import Runner
 
         yield Runner(setup)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Keep the garbage collector off the objects of torch and transformers, which it would scan many times."""
+    if "transformers" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class _LocalModel:

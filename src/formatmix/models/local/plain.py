@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig
 
+from formatmix.models.local.loading import quiet
 from formatmix.models.local.sampling import Completion
 
 _MOST_ROWS = 64
@@ -48,4 +49,5 @@ def generate(model: Any, batch: Sequence[Completion]) -> None:
     model.generation_config = GenerationConfig(
         do_sample=False, max_new_tokens=batch[0].limit, eos_token_id=stop_ids, pad_token_id=stop_ids[0]
     )
-    model.generate(ids.to(model.device), attention_mask=mask.to(model.device), logits_processor=[choose])
+    with quiet():
+        model.generate(ids.to(model.device), attention_mask=mask.to(model.device), logits_processor=[choose])

@@ -1,0 +1,42 @@
+"""A peer: transformers' `generate` on batches of prompts sorted by length."""
+
+import argparse
+import json
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("variants", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--dtype", required=True)
+    parser.add_argument("--max-tokens", type=int, required=True)
+    parser.add_argument("--batch-size", type=int, required=True)
+    options = parser.parse_args()
+
+    tokenizer = AutoTokenizer.from_pretrained(options.model, padding_side="left")
+    model = AutoModelForCausalLM.from_pretrained(options.model, dtype=options.dtype)
+    variants = [json.loads(line) for line in options.variants.read_bytes().splitlines()]
+    prompts = tokenizer.apply_chat_template(
+        [[{"role": "user", "content": variant["prompt"]}] for variant in variants],
+        add_generation_prompt=True,
+        return_dict=False,
+    )
+    order = sorted(range(len(prompts)), key=lambda number: -len(prompts[number]))
+    replies = {}
+    for start in range(0, len(order), options.batch_size):
+        numbers = order[start : start + options.batch_size]
+        batch = tokenizer.pad({"input_ids": [prompts[number] for number in numbers]}, return_tensors="pt")
+        with torch.inference_mode():
+            ids = model.generate(**batch, max_new_tokens=options.max_tokens, do_sample=False, repetition_penalty=1.0)
+        texts = tokenizer.batch_decode(ids[:, batch["input_ids"].shape[1] :], skip_special_tokens=True)
+        replies |= {variants[number]["id"]: text for number, text in zip(numbers, texts, strict=True)}
+    options.out.write_text(json.dumps(replies))
+
+
+if __name__ == "__main__":
+    main()

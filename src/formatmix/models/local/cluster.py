@@ -1,0 +1,155 @@
+"""The same engine in Ray Data actors. Replies come back to this process, and so pass through its cache."""
+
+import logging
+import math
+import os
+import pickle
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import ray
+
+from formatmix.errors import FormatmixError, IncompleteError, InputError
+from formatmix.models.local.backend import Arrivals, Results, Setup, StoppedError
+from formatmix.models.protocol import Request
+from formatmix.progress import log
+
+# A share is what one task answers, and so the most work that a lost worker takes with it.
+_LARGEST_SHARE = 1024
+_SHARES_A_WORKER = 4
+_CORES_A_WORKER = 8
+_QUIET_SECONDS = 0.5
+_PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+
+
+@contextmanager
+def connect(setup: Setup, address: str) -> Iterator["Cluster"]:
+    """Join a cluster, or start one for `local`. A connection that the caller already has is used and left open."""
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            _initialize(address)
+        yield Cluster(setup)
+
+
+def _initialize(address: str) -> None:
+    quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
+    if address != "local":
+        try:
+            ray.init(address, **quiet)
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from None
+        return
+    # Ray has no options for these. It listens on every interface unless told that it is on a laptop, and even with
+    # the dashboard and usage statistics off, its API server asks the clouds' metadata addresses where it runs.
+    with (
+        patch.dict(os.environ, _PRIVATE),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        patch("ray._private.node.Node.start_api_server"),
+    ):
+        ray.init("local", include_dashboard=False, **quiet)
+
+
+class Cluster:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._stopped = False
+
+    def answer(self, arrivals: Arrivals) -> Results:
+        while jobs := _gather(arrivals):
+            try:
+                yield from self._map(jobs)
+            except ray.exceptions.RayError as error:
+                cause = str(error).strip().splitlines()[-1]
+                raise IncompleteError(f"Ray failed: {cause}. The same command resumes") from error
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def _map(self, jobs: list[tuple[int, Request]]) -> Results:
+        workers, needs = _workers(self._setup.device)
+        size = min(_LARGEST_SHARE, math.ceil(len(jobs) / (workers * _SHARES_A_WORKER)))
+        # Neighbours stay together, because they share their beginnings.
+        shares = [{"jobs": pickle.dumps(jobs[start : start + size])} for start in range(0, len(jobs), size)]
+        workers = min(workers, len(shares))
+        log.info("asking %s on %d Ray workers", self._setup.name, workers)
+        shared = ray.data.from_items(shares, override_num_blocks=len(shares))
+        _silence(shared.context)
+        answered = shared.map_batches(
+            _Worker,
+            batch_size=None,
+            compute=ray.data.ActorPoolStrategy(
+                min_size=1, max_size=workers, initial_size=workers, max_tasks_in_flight_per_actor=1
+            ),
+            fn_constructor_args=(self._setup, needs["num_cpus"]),
+            max_restarts=3,
+            max_task_retries=3,
+            **needs,
+        )
+        for batch in answered.iter_batches(batch_size=None, prefetch_batches=0):
+            if self._stopped:
+                raise StoppedError
+            for results in map(pickle.loads, batch["results"]):
+                if isinstance(results, FormatmixError):
+                    raise results
+                yield from results
+
+
+class _Worker:
+    def __init__(self, setup: Setup, threads: int) -> None:
+        self._setup = replace(setup, device=setup.device.partition(":")[0])
+        self._threads = threads
+        self._runner: Any = None
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
+        return {"results": np.array([pickle.dumps(self._answer(jobs)) for jobs in batch["jobs"]], dtype=object)}
+
+    def _answer(self, pickled: bytes) -> object:
+        """The results, or the error that is meant for the user. Ray would wrap that in a traceback."""
+        import torch
+
+        from formatmix.models.local.runner import Runner
+
+        torch.set_num_threads(self._threads)
+        once = iter([pickle.loads(pickled)])
+        try:
+            self._runner = self._runner or Runner(self._setup)
+            return list(self._runner.answer(lambda: next(once, [])))
+        except FormatmixError as error:
+            return error
+
+
+def _gather(arrivals: Arrivals) -> list[tuple[int, Request]]:
+    """Wait until no more come, since each set of requests pays for starting the workers."""
+    jobs = arrivals()
+    while jobs:
+        time.sleep(_QUIET_SECONDS)
+        if not (more := arrivals()):
+            break
+        jobs += more
+    return jobs
+
+
+def _workers(device: str) -> tuple[int, dict[str, int]]:
+    """How many workers the cluster has room for, and what each takes."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    if device != "cpu":
+        if gpus := sum(int(node.get("GPU", 0)) for node in nodes):
+            return gpus, {"num_cpus": 1, "num_gpus": 1}
+        raise InputError("the Ray cluster has no GPU: try --device cpu")
+    cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
+    if not cores:
+        raise InputError("the Ray cluster has no worker with a CPU")
+    each = max(1, min(_CORES_A_WORKER, min(cores) // 2))
+    return sum(count // each for count in cores), {"num_cpus": each}
+
+
+def _silence(context: Any) -> None:
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+    logging.getLogger("ray.data").setLevel(logging.ERROR)

@@ -1,0 +1,59 @@
+import asyncio
+import ipaddress
+
+import psutil
+import pytest
+
+from formatmix.models.local import open_local
+from formatmix.models.protocol import Request
+from tests.tiny_models import save_tiny_model
+
+pytest.importorskip("ray")
+
+REQUESTS = [Request(f"Question {item}: what is it?\nEnding {ending}", 150) for item in range(20) for ending in range(4)]
+
+
+def workers():
+    return [child for child in psutil.Process().children(recursive=True) if "MapWorker" in title(child)]
+
+
+def title(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.Error:
+        return ""
+
+
+def listening_addresses():
+    children = psutil.Process().children(recursive=True)
+    pids = {child.pid for child in children}
+    sockets = [socket for socket in psutil.net_connections() if socket.pid in pids and socket.status == "LISTEN"]
+    return {ipaddress.ip_address(socket.laddr.ip.removeprefix("::ffff:")) for socket in sockets}
+
+
+def test_two_workers_with_one_killed_half_way_equal_one_process(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 2}')
+    folder = save_tiny_model(tmp_path / "model")
+    capfd.readouterr()
+
+    async def ask_all(ray):
+        model = open_local(folder, name="tiny", device="cpu", dtype="float32", ray=ray)
+        try:
+            asked = [asyncio.ensure_future(model.ask(request)) for request in REQUESTS]
+            if ray:
+                for count, reply in enumerate(asyncio.as_completed(asked), 1):
+                    await reply
+                    if count == len(asked) // 2:
+                        break
+                victim, _survivor = workers()
+                victim.kill()
+                assert not all(reply.done() for reply in asked)
+                assert {address.is_loopback for address in listening_addresses()} == {True}
+            return await asyncio.gather(*asked)
+        finally:
+            await model.close()
+
+    expected = asyncio.run(ask_all(None))
+    assert len({reply.text for reply in expected}) > 40
+    assert asyncio.run(ask_all("local")) == expected
+    assert capfd.readouterr() == ("", "")
