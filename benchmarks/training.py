@@ -3,18 +3,17 @@
 import argparse
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import torch
-from transformers import AutoConfig, AutoModelForCausalLM
-
+from benchmarks.arithmetic import matrix_rate
 from benchmarks.harness import FORMATMIX, compare, measure
 from formatmix.folders import Mix
 from formatmix.hashing import shuffled
 from formatmix.models.local.hardware import dtype_name
+from formatmix.models.local.loading import choose_dtype, load_model
 from formatmix.store import Manifest, read_manifest, write_folder
 from formatmix.training.lora import Adapted, add_adapters
 from formatmix.training.recipe import Recipe
@@ -56,38 +55,27 @@ def trl(peer: str, mix: Path, model: str, dtype: str, out: Path) -> Sequence[obj
     return (*(KEEP_MEMORY if allocator else ()), *script, *shared_flags(mix, model, dtype, out))
 
 
-def multiply_adds(model: str, tokens: int, targets: int) -> tuple[int, tuple[int, int]]:
-    """What the linear layers need, attention aside, and the shape of the largest that is adapted.
+def multiply_adds(model: Any, tokens: int, targets: int) -> int:
+    """What the linear layers need, attention aside. For dense models.
 
     A frozen layer has one product forwards and one backwards. An adapter has a third for its own gradient.
+    The vocabulary and the last feed-forward block count only at targets.
     """
-    with torch.device("meta"):
-        empty = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(model))
-    add_adapters(empty, RECIPE.rank, seed=0)
-    layers = {name: layer for name, layer in empty.named_modules() if isinstance(layer, Adapted)}
-    last_block = f".{empty.config.num_hidden_layers - 1}.mlp."
-    total = 2 * empty.get_output_embeddings().weight.numel() * targets
-    for name, layer in layers.items():
-        each = 2 * layer.weight.numel() + 3 * (layer.lora_A.numel() + layer.lora_B.numel())
-        total += each * (targets if last_block in name else tokens)
-    return total, max((layer.weight for layer in layers.values()), key=torch.numel).shape
-
-
-def best_rate(shape: tuple[int, int], dtype: str) -> float:
-    """Multiply-adds a second, in the fastest of many products of a batch with a weight of this shape."""
-    weight, batch = (torch.randn(rows, shape[1]).to(getattr(torch, dtype)) for rows in (shape[0], 1024))
-    out, seconds = batch @ weight.T, []
-    for _ in range(30):
-        start = time.perf_counter()
-        torch.mm(batch, weight.T, out=out)
-        seconds.append(time.perf_counter() - start)
-    return len(batch) * weight.numel() / min(seconds)
+    add_adapters(model, RECIPE.rank, seed=0)
+    last_block = f".{model.config.num_hidden_layers - 1}.mlp."
+    total = 2 * model.get_output_embeddings().weight.numel() * targets
+    for name, layer in model.named_modules():
+        if isinstance(layer, Adapted):
+            each = 2 * layer.weight.numel() + 3 * (layer.lora_A.numel() + layer.lora_B.numel())
+            total += each * (targets if last_block in name else tokens)
+    return total
 
 
 def print_limit(trained: Path, seconds: float, model: str, dtype: str) -> None:
     summary = read_manifest(trained, "model").summary
-    needed, shape = multiply_adds(model, summary["computed_tokens"], summary["target_tokens"])
-    rate = best_rate(shape, dtype)
+    loaded = load_model(model, device="cpu", dtype=choose_dtype(dtype, "cpu"))
+    rate = matrix_rate(loaded)
+    needed = multiply_adds(loaded, summary["computed_tokens"], summary["target_tokens"])
     print(
         f"\n{model}, {dtype}: {summary['rows']:,} rows, {summary['tokens']:,} tokens, "
         f"{summary['computed_tokens']:,} computed, {summary['target_tokens']:,} targets.\n"

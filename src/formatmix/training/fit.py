@@ -42,10 +42,11 @@ def fit(job: Job, device: str, dtype: str) -> None:
 def _fit(job: Job, world: World, dtype: str) -> None:
     chat = Chat.load(job.base.source, job.base.commit, job.thinking)
     data = TrainingSet(job.mix, chat, context=_context(job.base.config), max_length=job.recipe.max_length)
-    model = _load(job, world, choose_dtype(dtype, world.device))
+    products = choose_dtype(dtype, world.device)
+    model = _load(job, world, products)
     if plain_reason := serves_exactly(model, data.longest):
         log.info("%s is trained on padded rows, which is slower: %s", job.base.source, plain_reason)
-    learner = Learner(model, job.recipe, world, dtype=choose_dtype(dtype, world.device), shared=not plain_reason)
+    learner = Learner(model, job.recipe, world, dtype=products, shared=not plain_reason)
     if world.leads:
         output.claim(job.out, job.manifest)
     _run_steps(job, data, learner, world, key=digest(job.manifest.inputs, job.deciding_settings, dtype))

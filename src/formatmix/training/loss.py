@@ -63,7 +63,7 @@ class Loss:
     def total(self, model: nn.Module, examples: Sequence[Example]) -> tuple[Tensor, int]:
         """The sum over target tokens, and how many tokens were computed. `model` may be in a parallel wrapper."""
         inputs, sources, labels = self._as_tree(examples) if self._shared else self._as_rows(examples)
-        self._sources, places = sources.unique(return_inverse=True)
+        self._sources, places = torch.unique(sources, return_inverse=True)
         self._shape = inputs["input_ids"].shape
         logits = model(**inputs, use_cache=False).logits.squeeze(0)
         log_probabilities = logits.log_softmax(-1, dtype=torch.float32).flatten()

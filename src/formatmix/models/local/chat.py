@@ -75,8 +75,9 @@ class Chat:
             tokenizer = AutoTokenizer.from_pretrained(source[0], revision=source[1])
         except (OSError, ValueError) as error:
             raise InputError(f"cannot load the tokenizer of {weights}: {str(error).splitlines()[0]}") from None
-        eos = (_read_json(*base, "generation_config.json") or _read_json(*base, "config.json")).get("eos_token_id")
-        return cls(tokenizer, eos if isinstance(eos, list) else [] if eos is None else [eos], thinking)
+        configs = (_read_json(base[0], base[1], name) for name in ("generation_config.json", "config.json"))
+        eos = next((config["eos_token_id"] for config in configs if config.get("eos_token_id") is not None), [])
+        return cls(tokenizer, eos if isinstance(eos, list) else [eos], thinking)
 
     def prompt_ids(self, prompts: Sequence[str]) -> list[list[int]]:
         """Each user message as the model is sent it, up to where its reply begins."""
@@ -157,7 +158,7 @@ class Chat:
 def _template(tokenizer: Any) -> str:
     if tokenizer.chat_template:
         return _TODAY.sub(lambda call: json.dumps(_FIXED_DAY.strftime(call[2])), tokenizer.get_chat_template())
-    adds_bos = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
+    adds_bos: bool = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
     return "{{ bos_token }}" * adds_bos + _PLAIN_TEMPLATE
 
 
