@@ -18,7 +18,7 @@ from formatmix.corpus.build import build
 from formatmix.evaluation.questions import Questions
 from formatmix.records import Variant
 from tests.browser import chromium, visit
-from tests.report.made_up import made_up_run, training
+from tests.reporting.made_up import made_up_run, training
 
 PAPER_ITEMS = 11_842
 # Each run's share of correct replies, and of training items expanded.

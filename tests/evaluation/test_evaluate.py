@@ -137,3 +137,13 @@ def test_someone_elses_folder_is_refused_before_any_request(corpus, cli, tmp_pat
     assert codes == [2, 2]
     assert not server.requests
     assert (tmp_path / "mine" / "metrics.json").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("flags", "sent"), [((), 4000), (("--max-tokens", 7), 7)])
+def test_the_flag_overrides_a_models_own_token_limit(corpus, cli, tmp_path, flags, sent):
+    with ScriptedServer() as server:
+        (tmp_path / "models.toml").write_text(f'[models.m]\nurl = "{server.url}"\nmax_tokens = 4000')
+        cli(
+            "eval", corpus.path, "--model", "m", "--config", tmp_path / "models.toml", "--out", tmp_path / "run", *flags
+        )
+    assert {request.body["max_tokens"] for request in server.requests} == {sent}

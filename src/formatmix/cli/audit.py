@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from formatmix.audit.folder import audit
+from formatmix.auditing.folder import audit
 from formatmix.errors import InputError
 from formatmix.progress import log
 

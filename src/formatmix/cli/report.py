@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from formatmix.report.page import report
+from formatmix.reporting.page import report
 
 
 def command(*runs: Path, out: Path) -> None:

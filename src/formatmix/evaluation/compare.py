@@ -122,64 +122,68 @@ def _gain_recovered(arms: Sequence[dict[str, Any]], value_a: Floats, resample_ab
     }
 
 
-def on_common_items(runs: Sequence[Run]) -> tuple[list[Scores], list[str]]:
-    """Each run's scores on the items that all of them scored, and a warning if that loses any."""
-    for run in runs[1:]:
-        if run.manifest.inputs["corpus"] != runs[0].manifest.inputs["corpus"]:
-            raise InputError(f"{runs[0].path} and {run.path} are runs on different corpora, so they cannot be paired")
-    whole = [Scores.of(run) for run in runs]
-    common = set.intersection(*({item.id for item in scores.where(scores.scored_i).items} for scores in whole))
-    if not common and len(runs) > 1:
-        raise InputError("the runs have no scored item in common: check their --split and their failed requests")
-    asked = len({item.id for scores in whole for item in scores.items})
-    warnings = [f"the figures cover the {len(common):,} of {asked:,} items that every run scored"] * (
-        asked > len(common)
-    )
-    return [scores.where([item.id in common for item in scores.items]) for scores in whole], warnings
+class Comparison:
+    """Runs on one corpus, on the items that all of them scored. A single run gives one arm and no pairs."""
 
+    def __init__(self, runs: Sequence[Run]) -> None:
+        for run in runs[1:]:
+            if run.manifest.inputs["corpus"] != runs[0].manifest.inputs["corpus"]:
+                raise InputError(f"{runs[0].path} and {run.path} are runs on different corpora, and cannot be paired")
+        whole = [Scores.of(run) for run in runs]
+        common = set.intersection(*({item.id for item in scores.where(scores.scored_i).items} for scores in whole))
+        if not common and len(runs) > 1:
+            raise InputError("the runs have no scored item in common: check their --split and their failed requests")
+        self.runs, self.names, self.arms = runs, run_names(runs), arms_of(runs)
+        self.scores = [scores.where([item.id in common for item in scores.items]) for scores in whole]
+        self._asked = len({item.id for scores in whole for item in scores.items})
+        self._formats = whole[0].formats
+        solved_irf = np.stack([scores.solved_if for scores in self.scores], axis=1)
+        any_ir, all_ir = solved_irf.any(axis=2), solved_irf.all(axis=2)
+        self._hit_irs = np.concatenate([np.stack([any_ir, all_ir, all_ir], axis=2), solved_irf], axis=2)
 
-def comparison(runs: Sequence[Run], *, all_pairs: bool = False) -> dict[str, Any]:
-    """What `compare` returns. A single run gives one arm and no pairs."""
-    scores, warnings = on_common_items(runs)
-    formats, names, arms = scores[0].formats, run_names(runs), arms_of(runs)
-    solved_irf = np.stack([run.solved_if for run in scores], axis=1)
-    any_ir, all_ir = solved_irf.any(axis=2), solved_irf.all(axis=2)
-    hit_irs = np.concatenate([np.stack([any_ir, all_ir, all_ir], axis=2), solved_irf], axis=2)
-    readable_ir = np.stack([run.readable_i for run in scores], axis=1)
-    value_as, resample_abs = _estimates(hit_irs, arms)
+    def pairs(self, *, all_pairs: bool) -> list[dict[str, Any]]:
+        readable_ir = np.stack([scores.readable_i for scores in self.scores], axis=1)
+        first, *others = self.arms
+        pairs: list[dict[str, Any]] = []
+        for before, after in combinations(self.arms, 2) if all_pairs else ((first, arm) for arm in others):
+            readable_irs = self._hit_irs[readable_ir[:, before.members + after.members].all(axis=1)]
+            readable = {"items": len(readable_irs)} | _named(_differences(readable_irs, before, after), self._formats)
+            differences = _named(_differences(self._hit_irs, before, after), self._formats)
+            pairs.append({"before": before.name, "after": after.name, **differences, "readable": readable})
+        _judge(pairs)
+        _judge([pair["readable"] for pair in pairs])
+        return pairs
 
-    described = []
-    for a, arm in enumerate(arms):
-        figures = list(_in_order(shares(scores[arm.members[0]])))
+    def _described(self, arm: Arm, value_s: Floats, resample_bs: Floats) -> dict[str, Any]:
+        figures = list(_in_order(shares(self.scores[arm.members[0]])))
         if len(arm.members) > 1:
-            figures = [figure | percentile(value_as[a, s], resample_abs[a, :, s]) for s, figure in enumerate(figures)]
-        members = {"name": arm.name, "runs": [names[place] for place in arm.members]}
-        described.append(members | _training([runs[place] for place in arm.members]) | _named(figures, formats))
+            figures = [figure | percentile(value_s[s], resample_bs[:, s]) for s, figure in enumerate(figures)]
+        members = {"name": arm.name, "runs": [self.names[place] for place in arm.members]}
+        return members | _training([self.runs[place] for place in arm.members]) | _named(figures, self._formats)
 
-    pairs: list[dict[str, Any]] = []
-    for before, after in combinations(arms, 2) if all_pairs else ((arms[0], arm) for arm in arms[1:]):
-        readable_irs = hit_irs[readable_ir[:, before.members + after.members].all(axis=1)]
-        readable = {"items": len(readable_irs)} | _named(_differences(readable_irs, before, after), formats)
-        differences = _named(_differences(hit_irs, before, after), formats)
-        pairs.append({"before": before.name, "after": after.name, **differences, "readable": readable})
-    _judge(pairs)
-    _judge([pair["readable"] for pair in pairs])
-
-    return {
-        "items": len(hit_irs),
-        "formats": list(formats),
-        "arms": described,
-        "pairs": pairs,
-        "gain_recovered": _gain_recovered(described, value_as[:, _ALL], resample_abs[:, :, _ALL]),
-        "warnings": warnings + cautions(runs),
-    }
+    def result(self, *, all_pairs: bool = False) -> dict[str, Any]:
+        """What `compare` returns."""
+        items = len(self._hit_irs)
+        value_as, resample_abs = _estimates(self._hit_irs, self.arms)
+        arms = list(map(self._described, self.arms, value_as, resample_abs))
+        warnings = cautions(self.runs)
+        if items < self._asked:
+            warnings.insert(0, f"the figures cover the {items:,} of {self._asked:,} items that every run scored")
+        return {
+            "items": items,
+            "formats": list(self._formats),
+            "arms": arms,
+            "pairs": self.pairs(all_pairs=all_pairs),
+            "gain_recovered": _gain_recovered(arms, value_as[:, _ALL], resample_abs[:, :, _ALL]),
+            "warnings": warnings,
+        }
 
 
 def compare(runs: Sequence[StrPath], *, all_pairs: bool = False) -> dict[str, Any]:
     """Compare each run with the first, or every pair. Runs that differ only in their seeds count as one arm."""
     if not isinstance(runs, list | tuple) or len(runs) < 2:
         raise InputError("compare needs at least two runs")
-    result = comparison([Run(path) for path in runs], all_pairs=all_pairs)
+    result = Comparison([Run(path) for path in runs]).result(all_pairs=all_pairs)
     for warning in result["warnings"]:
         log.warning("%s", warning)
     return result

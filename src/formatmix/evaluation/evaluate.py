@@ -78,7 +78,7 @@ class Evaluation:
             raise InputError("--judge-all needs at least one --judge")
 
     def _request(self, prompt: str) -> Request:
-        return Request(prompt, self.max_tokens or DEFAULT_MAX_TOKENS)
+        return Request(prompt, self.max_tokens or DEFAULT_MAX_TOKENS, limit_given=self.max_tokens is not None)
 
     def _first_round(self, questions: Questions) -> int:
         """How many paraphrases of each format are asked whatever their outcome."""

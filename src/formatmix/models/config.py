@@ -67,7 +67,10 @@ class Options(BaseModel):
         return self.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
 
     def apply(self, request: Request) -> Request:
-        return replace(request, **self.sampling) if self.sampling else request
+        own = self.sampling
+        if request.limit_given:
+            own.pop("max_tokens", None)
+        return replace(request, **own) if own else request
 
     def cost(self, prompt_tokens: float, completion_tokens: float) -> float:
         return (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
@@ -90,17 +93,21 @@ def resolve(spec: str, configured: dict[str, Options]) -> Options:
     return Options(model=spec)
 
 
+def read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{file} is not TOML in UTF-8: {error}") from None
+
+
 def read_config(path: StrPath | None) -> dict[str, Options]:
     """The models in the file, or in the working folder's `formatmix.toml` if there is one."""
     file = Path(DEFAULT_FILE if path is None else path)
     if path is None and not file.exists():
         return {}
-    try:
-        document = tomllib.loads(file.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{file} is not TOML in UTF-8: {error}") from None
+    document = read_toml(file)
     tables = document.get("models", {})
     misspelt = isinstance(document.get("model"), dict)
     if misspelt or not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):

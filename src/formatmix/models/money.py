@@ -47,15 +47,20 @@ class Budget:
             if cap is not None and not cap >= 0:
                 raise InputError(f"{flag} must be 0 or more")
         self.max_calls, self.max_cost = max_calls, max_cost
+        self.has_refused = False
         self._calls = self._in_flight = 0
         self._spent = self._reserved = 0.0
         self._settled: asyncio.Event | None = None
 
     def check(self, worst: float) -> None:
         if self.max_calls is not None and self._calls >= self.max_calls:
-            raise BudgetError(f"the budget is spent (--max-calls {self.max_calls})")
-        if self.max_cost is not None and worst and self._spent + worst > self.max_cost:
-            raise BudgetError(f"the budget is spent (--max-cost {self.max_cost:g})")
+            cap = f"--max-calls {self.max_calls}"
+        elif self.max_cost is not None and worst and self._spent + worst > self.max_cost:
+            cap = f"--max-cost {self.max_cost:g}"
+        else:
+            return
+        self.has_refused = True
+        raise BudgetError(f"the budget is spent ({cap})")
 
     async def reserve(self, worst: float) -> None:
         self.check(worst)

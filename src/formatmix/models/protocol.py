@@ -17,6 +17,8 @@ class Request:
     """The reply should be one JSON object. The caller still validates it."""
     sample: int = 0
     """Tells deliberate repeats of one request apart, in the cache and in a sampler's seed."""
+    limit_given: bool = False
+    """The user gave `max_tokens` for this command, so it stands over the model's own."""
 
 
 @dataclass(frozen=True, slots=True)

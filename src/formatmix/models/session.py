@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing, contextmanager, suppress
+from os import fspath
 from typing import Any, TypeVar
 
 from formatmix.errors import InputError
@@ -51,11 +52,12 @@ class Session:
     ) -> None:
         self.accounts: dict[str, Account] = {}
         """What each model has spent, by its name."""
-        self.fresh = fresh
+        self.config, self.fresh = config, fresh
         self._configured = read_config(config)
         self._cache = Cache(fresh=fresh)
         self._budget = Budget(max_calls, max_cost)
         self._device, self._dtype, self._ray = device, dtype, ray
+        self._tuned: dict[str, Options] = {}
         self._models: dict[str, Model] = {}
         self._endpoints: defaultdict[str, Endpoint] = defaultdict(Endpoint)
 
@@ -67,7 +69,7 @@ class Session:
 
     async def open(self, spec: str) -> Model:
         if spec not in self._models:
-            options, account = self._options(spec), self._account(spec)
+            options, account = self.options(spec), self._account(spec)
             model: Model
             if options.url is None:
                 model = MeteredModel(self._local(spec), account)
@@ -88,11 +90,11 @@ class Session:
 
     def identity(self, spec: str) -> Mapping[str, Any]:
         """What the opened model's `identity` will be. Sends nothing and loads no weights."""
-        return {**self._bare_identity(spec), **self._options(spec).sampling}
+        return {**self._bare_identity(spec), **self.options(spec).sampling}
 
     def as_sent(self, spec: str, request: Request) -> dict[str, Any]:
         """The request's sampling, after the model's options and without what its server has refused so far."""
-        options = self._options(spec)
+        options = self.options(spec)
         request = options.apply(request)
         if options.url is None:
             sampling = {"max_tokens": request.max_tokens, "temperature": request.temperature, "top_p": request.top_p}
@@ -103,7 +105,7 @@ class Session:
 
     def weights(self, spec: str) -> str:
         """The hub id or folder of a local model."""
-        options = self._options(spec)
+        options = self.options(spec)
         if options.url is not None:
             raise InputError(
                 f"{self.label(spec)} is behind a server, and this needs weights: give a hub id or a folder"
@@ -112,7 +114,7 @@ class Session:
 
     def expect(self, spec: str, requests: Iterable[Request], *, reply_tokens: int, share: float = 1.0) -> None:
         """Add to the forecast `share` of the requests that the cache lacks. Sends nothing."""
-        options, account = self._options(spec), self._account(spec)
+        options, account = self.options(spec), self._account(spec)
         model_digest = digest(self._bare_identity(spec))
         seen: set[bytes] = set()
         with closing(self._cache):
@@ -125,14 +127,26 @@ class Session:
                     completion_tokens = min(reply_tokens, request.max_tokens)
                     account.expected.add(share, share * estimate_tokens(request.prompt), share * completion_tokens)
 
-    def _options(self, spec: str) -> Options:
-        return resolve(spec, self._configured)
+    def options(self, spec: str) -> Options:
+        """The model's own options. A local one takes the session's device and dtype where it names none."""
+        options = self._tuned.get(spec) or resolve(spec, self._configured)
+        hardware = {"device": options.device or self._device, "dtype": options.dtype or self._dtype}
+        return options.model_copy(update=hardware) if options.url is None else options
+
+    def tuned(self, base: str, folder: StrPath) -> str:
+        """The spec of a model tuned from `base`, which is asked with the same options."""
+        self._tuned[fspath(folder)] = self.options(base).model_copy(update={"model": fspath(folder), "revision": None})
+        return fspath(folder)
+
+    @property
+    def out_of_budget(self) -> bool:
+        return self._budget.has_refused
 
     def _account(self, spec: str) -> Account:
-        return self.accounts.setdefault(self.label(spec), Account(self._options(spec), self._budget))
+        return self.accounts.setdefault(self.label(spec), Account(self.options(spec), self._budget))
 
     def _bare_identity(self, spec: str) -> Mapping[str, Any]:
-        options = self._options(spec)
+        options = self.options(spec)
         if options.url is None:
             return self._local(spec).identity
         return served_identity(options, Address(options.url, options.api_key_env))
@@ -140,7 +154,7 @@ class Session:
     def _local(self, spec: str) -> Model:
         from formatmix.models.local import check_local, open_local
 
-        options = self._options(spec)
+        options = self.options(spec)
         try:
             check_local(options.model)
         except InputError as error:
@@ -151,8 +165,8 @@ class Session:
             options.model,
             name=spec,
             revision=options.revision,
-            device=options.device or self._device,
-            dtype=options.dtype or self._dtype,
+            device=options.device,
+            dtype=options.dtype,
             thinking=options.thinking,
             ray=self._ray,
         )

@@ -1,6 +1,6 @@
 """A study's settings. One class serves the flags of `run`, its TOML file and the Python API."""
 
-import tomllib
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from difflib import get_close_matches
@@ -12,6 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from formatmix.banks import Layout
 from formatmix.errors import InputError
+from formatmix.models.config import read_toml
+from formatmix.models.session import Session
 from formatmix.records import PARAPHRASES
 from formatmix.store import StrPath, describe
 from formatmix.training.mix import DEFAULT_BLEND_RATIO, check_mix
@@ -140,15 +142,24 @@ def _beside(folder: Path, value: Any) -> Any:
 
 
 def _read(config: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(config.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot read {config}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{config} is not TOML in UTF-8: {error}") from None
+    table = read_toml(config)
     table.pop("models", None)
     flat = _flat(table, str(config))
     return flat | {name: _beside(config.parent, flat[name]) for name in _NAME_FILES if name in flat}
+
+
+def command_of(study: Study, out: Path, session: Session) -> str:
+    """The command that repeats the study, with every setting that is not a default."""
+    words = ["formatmix", "run", *study.sources, "--out", fspath(out)]
+    words += ["--config", fspath(session.config)] if session.config else []
+    defaults = _flat(vars(Study()), "run")
+    for name, value in _flat(vars(study), "run").items():
+        if name == "sources" or value == defaults[name]:
+            continue
+        flag = f"--{name.replace('_', '-')}"
+        values = [",".join(value)] if name in _COMMA_SEPARATED else value if isinstance(value, list) else [value]
+        words += [flag] if value is True else [word for one in values for word in (flag, session.label(str(one)))]
+    return shlex.join(words)
 
 
 def study_of(config: StrPath | None, given: Mapping[str, Any]) -> Study:

@@ -18,11 +18,12 @@ from formatmix.grading.rules import Task
 from formatmix.models.session import Session
 from formatmix.progress import log
 from formatmix.records import PARAPHRASES, Item
-from formatmix.report.page import report
+from formatmix.reporting.page import report
 from formatmix.store import Manifest, StrPath, check_out, write_manifest
 from formatmix.study.plan import Trial, check_items, describe_work, folder_names, largest, trials_of
-from formatmix.study.settings import Study, study_of
+from formatmix.study.settings import Study, command_of, study_of
 from formatmix.training.blend import read_chat
+from formatmix.training.launch import launch
 from formatmix.training.mix import mix
 from formatmix.training.train import train
 
@@ -88,7 +89,7 @@ class _ModelStudy:
         try:
             how.run(questions, out, self.session)
         except FailedRepliesError as failure:
-            if self.session.spent:
+            if self.session.out_of_budget:
                 raise
             self.failures.append(failure)
 
@@ -117,23 +118,23 @@ class _ModelStudy:
                 seed=trial.seed,
             )
 
-    def _tune(self, trial: Trial) -> Path:
-        study = self.study
-        return train(
-            self.folder / "mixes" / trial.name,
-            self.session.weights(self.model),
-            self.folder / "models" / trial.name,
-            full=study.full,
-            seed=trial.seed,
-            recipe=study.recipe,
-        )
+    def _tune(self, trial: Trial) -> str:
+        """Returns the tuned model's spec."""
+        study, mixed, out = self.study, self.folder / "mixes" / trial.name, self.folder / "models" / trial.name
+        how: dict[str, Any] = {"full": study.full, "seed": trial.seed, "recipe": study.recipe}
+        if study.processes > 1:
+            launch(study.processes, mixed, self.model, out, **how, session=self.session)
+        else:
+            o = self.session.options(self.model)
+            train(mixed, o.model, out, **how, device=o.device, dtype=o.dtype, revision=o.revision, thinking=o.thinking)
+        return self.session.tuned(self.model, out)
 
     def run(self) -> dict[str, Any]:
         trials = trials_of(self.study)
         self._score(self.model, BASE)
         self._mix_all(trials)
         for trial in trials:
-            self._score(str(self._tune(trial)), trial.name)
+            self._score(self._tune(trial), trial.name)
 
         names = [BASE, *(trial.name for trial in trials)]
         runs = [self.folder / "runs" / name for name in names]
@@ -158,6 +159,7 @@ def run_study(study: Study, out: Path, session: Session) -> tuple[dict[str, Any]
     manifest = Manifest(
         kind="study",
         complete=False,
+        settings={"command": command_of(study, out, session)},
         summary={"runs": [BASE, *(trial.name for trial in trials_of(study))]},
     )
     for folder in {out, *folders}:

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from formatmix.evaluation.questions import Questions
-from formatmix.report.charts import Axis
-from formatmix.report.page import report
+from formatmix.reporting.charts import Axis
+from formatmix.reporting.page import report
 from formatmix.store import Manifest, write_manifest
-from tests.report.made_up import made_up_run, solving, training
+from tests.reporting.made_up import made_up_run, solving, training
 from tests.samples import sum_corpus
 
 
@@ -124,7 +124,7 @@ def test_tables_hold_the_figures_of_the_runs(corpus, base, tmp_path):
 
 
 def test_very_many_subjects_share_a_last_row(corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr("formatmix.report.sections.MOST_GROUPS", 3)
+    monkeypatch.setattr("formatmix.reporting.sections.MOST_GROUPS", 3)
     questions = Questions.of_corpus(corpus, "test")
     questions = replace(questions, items=[item.model_copy(update={"subject": item.id}) for item in questions.items])
     run = made_up_run(tmp_path / "base", None, solving(1, 1, 1, 1), questions=questions)

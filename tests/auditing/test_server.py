@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from formatmix.audit.folder import audit
-from formatmix.audit.labels import LABELS, read_labels
-from formatmix.audit.server import MAX_BODY
+from formatmix.auditing.folder import audit
+from formatmix.auditing.labels import LABELS, read_labels
+from formatmix.auditing.server import MAX_BODY
 from formatmix.evaluation.questions import Questions
 from tests.browser import MARKUP, chromium, overflows, visit
-from tests.report.made_up import made_up_run, solving
+from tests.reporting.made_up import made_up_run, solving
 from tests.samples import sum_corpus
 
 

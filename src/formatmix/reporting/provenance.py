@@ -8,9 +8,9 @@ from typing import Any
 
 from formatmix.evaluation.arms import training_of
 from formatmix.progress import log
-from formatmix.report.charts import Bars, Chart
-from formatmix.report.results import Results, counted
-from formatmix.report.tables import Cell, Table
+from formatmix.reporting.charts import Bars, Chart
+from formatmix.reporting.results import Results, counted
+from formatmix.reporting.tables import Cell, Table
 from formatmix.store import peek_manifest
 
 _MAKERS = {"rules": "Made by rules, with no model.", "pool": "Screened, rewritten and reviewed by a pool of models."}

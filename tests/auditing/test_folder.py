@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from formatmix.audit.folder import audit
-from formatmix.audit.labels import LABELS, Label, append_label
-from formatmix.audit.sample import Case, allocate
+from formatmix.auditing.folder import audit
+from formatmix.auditing.labels import LABELS, Label, append_label
+from formatmix.auditing.sample import Case, allocate
 from formatmix.errors import InputError
 from formatmix.folders import Corpus
 from formatmix.store import Manifest, read_records, write_folder
-from tests.report.made_up import made_up_run, solving
+from tests.reporting.made_up import made_up_run, solving
 from tests.samples import sum_corpus, sum_item, sum_variants
 
 

@@ -3,10 +3,10 @@ import re
 import pytest
 
 from formatmix.evaluation.questions import Questions
-from formatmix.report.finding import finding
-from formatmix.report.page import report
-from formatmix.report.results import Results
-from tests.report.made_up import made_up_run, solving, training
+from formatmix.reporting.finding import finding
+from formatmix.reporting.page import report
+from formatmix.reporting.results import Results
+from tests.reporting.made_up import made_up_run, solving, training
 from tests.samples import sum_corpus
 
 

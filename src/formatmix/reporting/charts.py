@@ -11,7 +11,7 @@ from math import ceil, floor, log10
 from typing import ClassVar, Self
 
 from formatmix.evaluation.intervals import Figure
-from formatmix.report.tables import Stat
+from formatmix.reporting.tables import Stat
 
 _MOST_STEPS = 5
 

@@ -11,18 +11,18 @@ from urllib.parse import parse_qs, urlsplit
 
 from pydantic import ValidationError
 
-from formatmix.audit.labels import Label, append_label, checker_key, read_labels
-from formatmix.audit.sample import Case
-from formatmix.audit.summary import summarise
+from formatmix.auditing.labels import Label, append_label, checker_key, read_labels
+from formatmix.auditing.sample import Case
+from formatmix.auditing.summary import summarise
 from formatmix.errors import InputError
 from formatmix.store import describe
 
 MAX_BODY = 16_384
 _ASSETS = {
-    "/": ("audit/assets/page.html", "text/html"),
-    "/page.js": ("audit/assets/page.js", "text/javascript"),
-    "/page.css": ("audit/assets/page.css", "text/css"),
-    "/base.css": ("report/assets/base.css", "text/css"),
+    "/": ("auditing/assets/page.html", "text/html"),
+    "/page.js": ("auditing/assets/page.js", "text/javascript"),
+    "/page.css": ("auditing/assets/page.css", "text/css"),
+    "/base.css": ("reporting/assets/base.css", "text/css"),
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from formatmix.evaluation.compare import comparison
+from formatmix.evaluation.compare import Comparison
 from formatmix.folders import Run
-from formatmix.report.results import Results, points
-from formatmix.report.tables import Cell, Stat, Table
+from formatmix.reporting.results import Results, points
+from formatmix.reporting.tables import Cell, Stat, Table
 from formatmix.store import peek_manifest
 
 
@@ -24,7 +24,7 @@ def _banks(results: Results) -> Iterator[tuple[str, list[Run]]]:
 def other_tasks(results: Results) -> list[Table]:
     rows: list[list[Cell]] = []
     for bank, runs in _banks(results):
-        compared = comparison(runs)
+        compared = Comparison(runs).result()
         changes = [Stat.bare(None), *(Stat(pair["pass_all"], points) for pair in compared["pairs"])]
         rows += [
             [bank, arm["name"], compared["items"], Stat(arm["pass_all"]), Stat.bare(arm["pass_all"]["floor"]), change]

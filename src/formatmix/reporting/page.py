@@ -13,13 +13,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from formatmix import __version__
 from formatmix.errors import InputError
 from formatmix.folders import Run
-from formatmix.report import provenance
-from formatmix.report.charts import fitted
-from formatmix.report.explorer import as_script, explorer
-from formatmix.report.finding import finding
-from formatmix.report.results import Results, counted, percent, span
-from formatmix.report.sections import sections
-from formatmix.report.tables import Table
+from formatmix.reporting import provenance
+from formatmix.reporting.charts import fitted
+from formatmix.reporting.explorer import as_script, explorer
+from formatmix.reporting.finding import finding
+from formatmix.reporting.results import Results, counted, percent, span
+from formatmix.reporting.sections import sections
+from formatmix.reporting.tables import Table
 from formatmix.store import StrPath, peek_manifest, write_text
 
 _SIGNATURE = b'<meta name="generator" content="formatmix'
@@ -64,13 +64,13 @@ def _check_out(out: Path) -> None:
 
 def _asset(*names: str) -> dict[str, str]:
     """Files to inline, with the hash by which the page's security policy admits them and nothing else."""
-    text = "\n".join(files("formatmix.report").joinpath("assets", name).read_text("utf-8") for name in names)
+    text = "\n".join(files("formatmix.reporting").joinpath("assets", name).read_text("utf-8") for name in names)
     return {"text": text, "hash": base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}
 
 
 def _render(results: Results, command: list[str]) -> str:
     environment = Environment(
-        loader=PackageLoader("formatmix.report"),
+        loader=PackageLoader("formatmix.reporting"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

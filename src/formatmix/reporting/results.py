@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Self
 
-from formatmix.evaluation.arms import Arm, arms_of, run_names
-from formatmix.evaluation.compare import comparison, on_common_items
+from formatmix.evaluation.arms import Arm
+from formatmix.evaluation.compare import Comparison
 from formatmix.evaluation.intervals import Figure
 from formatmix.evaluation.metrics import metrics
 from formatmix.evaluation.scores import Scores
@@ -69,10 +69,10 @@ class Results:
 
     @classmethod
     def of(cls, runs: Sequence[Run]) -> Self:
-        scores, _ = on_common_items(runs)
-        arms = arms_of(runs)
-        all_pairs = comparison(runs, all_pairs=True)["pairs"] if len(arms) > 2 else []
-        return cls(runs, run_names(runs), arms, scores, [metrics(run) for run in scores], comparison(runs), all_pairs)
+        paired = Comparison(runs)
+        all_pairs = paired.pairs(all_pairs=True) if len(paired.arms) > 2 else []
+        figures = [metrics(scores) for scores in paired.scores]
+        return cls(runs, paired.names, paired.arms, paired.scores, figures, paired.result(), all_pairs)
 
     @property
     def formats(self) -> tuple[str, ...]:

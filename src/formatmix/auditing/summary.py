@@ -5,8 +5,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
-from formatmix.audit.labels import Labels, Verdict
-from formatmix.audit.sample import Case, Stratum
+from formatmix.auditing.labels import Labels, Verdict
+from formatmix.auditing.sample import Case, Stratum
 from formatmix.evaluation.intervals import wilson
 from formatmix.records import Record
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from formatmix.evaluation.intervals import Figure, smallest_clear_difference
-from formatmix.report.results import Results, counted, percent, pick, points, span
+from formatmix.reporting.results import Results, counted, percent, pick, points, span
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from formatmix.audit.clean import drop_items
-from formatmix.audit.labels import LABELS, read_labels
-from formatmix.audit.sample import Case, draw_sample
-from formatmix.audit.server import AuditServer
-from formatmix.audit.summary import Summary, summarise
+from formatmix.auditing.clean import drop_items
+from formatmix.auditing.labels import LABELS, read_labels
+from formatmix.auditing.sample import Case, draw_sample
+from formatmix.auditing.server import AuditServer
+from formatmix.auditing.summary import Summary, summarise
 from formatmix.errors import InputError
 from formatmix.folders import Corpus, Folder, Run
 from formatmix.hashing import file_digest

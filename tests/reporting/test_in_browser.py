@@ -6,9 +6,9 @@ from playwright.sync_api import expect
 
 from formatmix.evaluation.questions import Questions
 from formatmix.hashing import digest
-from formatmix.report.page import report
+from formatmix.reporting.page import report
 from tests.browser import MARKUP, chromium, overflows, visit
-from tests.report.made_up import made_up_run, solving, training
+from tests.reporting.made_up import made_up_run, solving, training
 from tests.samples import sum_corpus
 
 TAG = "<img src=x onerror=injected=1>"
@@ -130,7 +130,7 @@ def test_a_large_run_is_sampled_and_shortened_visibly(browser, tmp_path, monkeyp
     def long_reply(variant, _):
         return " ".join(digest(variant.id, part) for part in range(20)) + " The end."
 
-    monkeypatch.setattr("formatmix.report.explorer.BUDGET", 500_000)
+    monkeypatch.setattr("formatmix.reporting.explorer.BUDGET", 500_000)
     corpus = sum_corpus(tmp_path / "corpus", test=100)
     run = made_up_run(tmp_path / "base", corpus, solving(50, 50, 50, 50), text=long_reply)
     with visit(browser, report(run, tmp_path / "page.html").as_uri()) as page:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from formatmix.evaluation.metrics import shares
-from formatmix.report.charts import Axis, Chart, HeatMap, Intervals, Scatter, Sets
-from formatmix.report.other_tasks import other_tasks
-from formatmix.report.results import Results, counted, format_title, over_seeds, pick, points
-from formatmix.report.tables import Cell, Stat, Table
+from formatmix.reporting.charts import Axis, Chart, HeatMap, Intervals, Scatter, Sets
+from formatmix.reporting.other_tasks import other_tasks
+from formatmix.reporting.results import Results, counted, format_title, over_seeds, pick, points
+from formatmix.reporting.tables import Cell, Stat, Table
 
 MOST_GROUPS = 200
 _MOST_ROWS_UNFOLDED = 16

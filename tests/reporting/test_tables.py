@@ -3,8 +3,8 @@ import io
 
 import pytest
 
-from formatmix.report.results import points
-from formatmix.report.tables import Stat, Table
+from formatmix.reporting.results import points
+from formatmix.reporting.tables import Stat, Table
 
 CHANGE = Stat({"value": -0.125, "low": -0.25, "high": -0.03125, "clear": True}, points)
 

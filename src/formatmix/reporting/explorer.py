@@ -13,7 +13,7 @@ from formatmix.evaluation.scores import OUTCOMES, Scores
 from formatmix.folders import Run
 from formatmix.hashing import draw
 from formatmix.records import Item, Response
-from formatmix.report.results import Results, format_title
+from formatmix.reporting.results import Results, format_title
 
 BUDGET = 11_000_000
 """Bytes of the page that the explorer may take."""

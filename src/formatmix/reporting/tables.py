@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from formatmix.evaluation.intervals import Figure
-from formatmix.report.results import percent, span
+from formatmix.reporting.results import percent, span
 from formatmix.text import tidy
 
 # A spreadsheet may split at a semicolon too, depending on its language.
