@@ -1,4 +1,5 @@
 import asyncio
+import resource
 import signal
 import socket
 import subprocess
@@ -140,6 +141,19 @@ def test_a_checkpoint_of_another_run_or_a_damaged_one_is_not_resumed(damaged, ti
     if damaged:
         (out / "checkpoint.pt").write_bytes((out / "checkpoint.pt").read_bytes()[:5000])
     assert contents(train(mix, tiny, out, recipe=SHORT)) == contents(train(mix, tiny, tmp_path / "new", recipe=SHORT))
+
+
+@pytest.mark.parametrize("checkpoint_seconds", [0, 1000])
+def test_a_full_disk_is_one_message_and_a_repeat_finishes(checkpoint_seconds, cli, tiny, mix, tmp_path):
+    command = ["train", mix, "--model", tiny, "--out", tmp_path / "out", "--checkpoint-seconds", checkpoint_seconds]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, limits[1]))
+    try:
+        result = cli(*command)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (result.code, result.err.count("\n")) == (3, 1)
+    assert cli(*command).code == 0
 
 
 def test_a_finished_result_returns_without_torch(tiny, mix, tmp_path):

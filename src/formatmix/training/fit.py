@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from transformers import GenerationConfig
 
-from formatmix.errors import InputError
+from formatmix.errors import IncompleteError, InputError
 from formatmix.hashing import digest
 from formatmix.models.local.chat import Chat
 from formatmix.models.local.loading import choose_dtype, load_model
@@ -37,6 +38,8 @@ def fit(job: Job, device: str, dtype: str) -> None:
                 f"{world.device} ran out of memory: lower --micro-batch-tokens or pass --activation-checkpointing. "
                 "The run resumes with either"
             ) from None
+        except SafetensorError as error:
+            raise IncompleteError(f"cannot write the weights to {job.out}: {error}") from None
 
 
 def _fit(job: Job, world: World, dtype: str) -> None:

@@ -82,9 +82,14 @@ class Learner:
             tensors[f"weight/{name}"] = parameter
             tensors |= {f"{part}/{name}": value for part, value in self._optimiser.state[parameter].items()}
         tensors = self._world.gather(tensors)
-        if self._world.leads:
+        if not self._world.leads:
+            return
+        try:
             with atomic(path) as file:
                 torch.save({"key": key, "losses": self.losses, "computed": self.computed_tokens, **tensors}, file)
+        except RuntimeError as error:
+            # torch hides a full disk or a Ctrl-C behind its failure to close the archive.
+            raise error.__context__ or error from None
 
     def resume(self, path: Path, key: str) -> None:
         """Go on from the checkpoint, if there is one with this key."""

@@ -76,7 +76,7 @@ class Chat:
         except (OSError, ValueError) as error:
             raise InputError(f"cannot load the tokenizer of {weights}: {str(error).splitlines()[0]}") from None
         configs = (_read_json(base[0], base[1], name) for name in ("generation_config.json", "config.json"))
-        eos = next((config["eos_token_id"] for config in configs if config.get("eos_token_id") is not None), [])
+        eos: Any = next((config["eos_token_id"] for config in configs if config.get("eos_token_id") is not None), [])
         return cls(tokenizer, eos if isinstance(eos, list) else [eos], thinking)
 
     def prompt_ids(self, prompts: Sequence[str]) -> list[list[int]]:
