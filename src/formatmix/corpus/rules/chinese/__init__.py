@@ -184,7 +184,7 @@ def _refuse_one_of_many(stem: str, claims: Sequence[str]) -> None:
     if not _PINNING.search(sentence) and not (_PERSON_VERB.search(sentence) and _are_people(claims)):
         found = found or re.search("的[是为]$", sentence)
     # 《史记》是 could go on in any way.
-    if found := found or re.search("[”》他她都]是$", sentence):
+    if found := found or re.search("[”》他她们都]是$", sentence):
         raise UnfitError(f"{LEANS}: {found[0][-6:]}")
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from formatmix.corpus.rules.english import fronted, in_place
 from formatmix.corpus.rules.english.claims import Claim, Cloze, claims_of, fill
-from formatmix.corpus.rules.english.words import AUXILIARIES, LISTS, TABLE, capitalised, word
+from formatmix.corpus.rules.english.words import AUXILIARIES, LISTS, PATTERNS, TABLE, capitalised, word
 from formatmix.corpus.rules.frame import (
     LONG_ANSWER,
     NEEDS_MATERIAL,
@@ -51,9 +51,11 @@ def frame(item: Item) -> Frame:
         raise UnfitError(LONG_ANSWER)
     if gold.shape == "clause" or _NO_PHRASE.search(gold.text):
         raise UnfitError(NOT_A_PHRASE)
+    if PATTERNS["run_on"].search(sentence):
+        raise UnfitError(NO_SENTENCE)
     reason = NO_SENTENCE
     for question, cloze in _readings(sentence, gold):
-        if not (filled := fill(cloze, claims)):
+        if (_is_disguised_adjective(claims) and not cloze.modifies) or not (filled := fill(cloze, claims)):
             continue
         blanked, statements = filled
         fitting = {
@@ -65,6 +67,13 @@ def frame(item: Item) -> Frame:
             return Frame(_finish(context, question, "?"), _finish(context, blanked, "."), fitting)
         reason = NO_DISTRACTOR
     raise UnfitError(reason)
+
+
+def _is_disguised_adjective(claims: list[Claim]) -> bool:
+    """Whether the gold word passes for a noun though its rivals are adjectives: "carotid", "coronary", "renal"."""
+    gold, *rivals = claims
+    adjectives = sum(rival.shape == "adjective" for rival in rivals)
+    return gold.shape == "noun" and " " not in gold.text and not gold.plural and 2 * adjectives > len(rivals)
 
 
 def _split(stem: str) -> tuple[str, str]:
@@ -173,6 +182,10 @@ def _wh_clozes(tokens: list[str], at: int, gold: Claim) -> Iterator[Cloze]:
 def _is_adverbial(lead: list[str]) -> bool:
     """Whether the words before the question can as well stand before a statement: "In plants," or "When ice melts,"."""
     first = word(lead[0])
-    opens = first.among("preposition", "subordinator") or first.adverb or first.text in ("according", "other", "due")
+    opens = (
+        first.among("preposition", "subordinator")
+        or (first.adverb and len(lead) < 3)
+        or first.text in ("according", "other", "due")
+    )
     spliced = any(before.endswith(",") and word(token).among("pronoun") for before, token in pairwise(lead))
     return opens and lead[-1].endswith(",") and not spliced

@@ -19,10 +19,14 @@ _NUMBER = re.compile(r"(?:(?:about|approximately|around|over|nearly|almost) )?[-
 _SHORT_WORD = re.compile(r"\b[a-z]{2,3}\b")
 _ADJECTIVE_ENDINGS = ("al", "ic", "ive", "ac", "lar", "ary", "atory", "ble", "ant", "ent", "ed")
 _SPACED_HYPHEN = re.compile(r"(?<=[a-z]{2}) - (?=[a-z]{2})")
-_LATIN_SINGULAR = re.compile(r"(?:[^i]a|[^i]um|us)$")
+_SUBSTANCE = re.compile(r"(?:in|ol|[ae]ne|[oy]l+|ite|y|ia|gen|on|one|cs|sm|um|em|\d)$")
+_ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)")
+_CAPITALS = re.compile(r"\b[A-Z](?:[a-z]+|[A-Z]{4,})\b")
 _POSSESSIVE = re.compile(r"['’]s\b")
 _TITLE_WORD = re.compile(r"\b[A-Z][a-z]+\b")
 _AFTER_ARE = re.compile(rf"\b(?:are|were) (?:\w+ )?(?:called |known as |termed |referred to as )?{BLANK}\W*$")
+_IDENTIFIES = re.compile(rf"[Tt]he .* (?:is|was) {BLANK}")
+_KIND_OF = re.compile(r"^[Tt]he (?:\w+ ){0,2}(?:type|kind|form|sort) of ")
 _OPEN_ARTICLE = re.compile(rf"\b(an?|a ?\(n\)|a/an|the) {BLANK}", re.IGNORECASE)
 
 
@@ -183,15 +187,20 @@ def _article(cloze: Cloze, claim: Claim) -> str:
     """The article that the claim needs here. Banks often leave it out: "thermometer", "nervous system"."""
     if claim.article or cloze.modifies or cloze.bare:
         return _plain_article(claim.article)
-    if claim.head.among("ordinal"):
+    if claim.head.among("ordinal") or _ORDINAL.fullmatch(claim.text):
         return "the"
     first = word(claim.text.split()[0])
     if claim.shape != "noun" or claim.is_name or first.among("determiner", "number") or _POSSESSIVE.search(claim.text):
         return ""
-    asked = cloze.asked in LISTS["definite"] and not claim.head.mass and not claim.plural
+    if claim.head.among("definite") and " " not in claim.text and cloze.text.lower().startswith(("a ", "an ")):
+        return "a"
+    repeats = cloze.asked == claim.head.text and claim.head.countable
+    asked = (repeats or cloze.asked in LISTS["definite"]) and not claim.head.mass and not claim.plural
     if asked or claim.head.among("always_definite", "definite") or (" of " in claim.text and not claim.plural):
         return "the"
-    return "a" if claim.head.countable and not claim.plural else ""
+    if claim.plural or not claim.head.countable:
+        return ""
+    return "the" if _IDENTIFIES.fullmatch(cloze.text) and not _KIND_OF.search(cloze.text) else "a"
 
 
 def _gold_fits(gold: Claim, article: str, cloze: Cloze) -> bool:
@@ -199,6 +208,9 @@ def _gold_fits(gold: Claim, article: str, cloze: Cloze) -> bool:
         return False
     if gold.shape != "noun" or gold.is_name or cloze.modifies:
         return not (cloze.plural and gold.is_name and not gold.plural and not gold.head.plural)
+    # "The commonest type of cancer is a lung": one word may have lost the noun that it qualifies.
+    if article == "a" and not gold.article and " " not in gold.text and _KIND_OF.search(cloze.text):
+        return False
     if not gold.plural and (_AFTER_ARE.search(cloze.text) or (not article and _may_need_article(gold, cloze))):
         return False
     return cloze.plural in (None, gold.plural)
@@ -209,20 +221,22 @@ def _may_need_article(claim: Claim, cloze: Cloze) -> bool:
     noun = claim.head
     if cloze.bare or noun.mass or word(claim.text.split()[0]).among("determiner") or _POSSESSIVE.search(claim.text):
         return False
-    return noun.known if " " in claim.text else not noun.known and bool(_LATIN_SINGULAR.search(noun.text))
+    if noun.known:
+        return " " in claim.text
+    return not _SUBSTANCE.search(noun.text)
 
 
 def _fits(claim: Claim, gold: Claim, article: str, cloze: Cloze) -> bool:
     """Whether a distractor reads as well as the gold claim does, with the same article."""
     if gold.is_name and claim.is_name and claim.plural == gold.plural:
         return True
-    if _TITLE_WORD.search(claim.text) and gold.text.islower():
+    if _CAPITALS.search(claim.text) and not _CAPITALS.search(gold.text):
         return False
     if cloze.modifies and gold.shape != "number":
         return claim.may_modify
     if claim.shape == "noun" and claim.plural != gold.plural:
         return False
-    qualities = claim.head.adjective and gold.head.adjective and claim.may_modify and gold.may_modify
+    qualities = claim.head.adjective and gold.head.adjective and claim.may_modify and gold.may_modify and not article
     if (claim.shape != gold.shape and not qualities) or (
         "," in claim.text and " and " not in claim.text and claim.shape != "number"
     ):
@@ -231,7 +245,7 @@ def _fits(claim: Claim, gold: Claim, article: str, cloze: Cloze) -> bool:
         return False
     own = _article(cloze, claim)
     if article == "a":
-        unknown = not claim.head.known and not claim.head.abstract
+        unknown = not claim.head.known and not claim.head.mass
         return bool(own) or unknown or claim.head.text == gold.head.text or claim.shape != "noun"
     if article == "the":
         return bool(own) or claim.head.text == gold.head.text or not (claim.head.abstract or claim.is_name)

@@ -76,6 +76,8 @@ def _without_noun(predicate: Sequence[str]) -> Iterator[Cloze]:
     be, rest = predicate[0], predicate[1:]
     if not rest or word(be).verb == "happen":
         return
+    if be in LISTS["be"] and _disagrees(be, rest):
+        return
     if named := _named(" ".join(predicate)):
         yield named
     elif be in LISTS["be"] and not is_predicate(rest):
@@ -88,6 +90,16 @@ def _without_noun(predicate: Sequence[str]) -> Iterator[Cloze]:
         yield Cloze(f"{BLANK} {' '.join(predicate)}", plural=verb_number(predicate))
         if plural := in_plural(predicate):
             yield Cloze(f"{BLANK} {plural}", plural=True)
+
+
+def _disagrees(be: str, subject: Sequence[str]) -> bool:
+    """Whether the source has the wrong number, as in "What are the place where bones meet?"."""
+    if subject[0] not in ("the", "a", "an") or "and" in subject:
+        return False
+    noun = head(subject)
+    if be in ("are", "were"):
+        return subject[0] != "the" or (noun.known and noun.noun and not noun.plural and noun.text != "fish")
+    return subject[0] == "the" and noun.plural and noun in map(word, subject[1:3])
 
 
 def _is_inverted_perfect(predicate: Sequence[str]) -> bool:
@@ -134,14 +146,12 @@ def _what_is(be: str, tokens: Sequence[str]) -> Iterator[Cloze]:
             yield Cloze(f"{clause} {BLANK}")
     elif said in ("it", "they"):
         yield Cloze(f"{said} {be} {BLANK}")
-    elif be in ("are", "were") and head(tokens).countable and "and" not in tokens:
-        return
     elif is_noun_phrase(tokens) and not _CALLED_UNFINISHED.search(said):
         yield Cloze(f"{_closed(said)} {be} {BLANK}", NAMING, bare=bool(PATTERNS["name_of"].match(said)))
 
 
 def _object(predicate: Sequence[str]) -> Iterator[Cloze]:
-    if not (restored := restore_verb(predicate)):
+    if not (restored := restore_verb(predicate)) or restored[0][-1].endswith(","):
         return
     clause, rest = " ".join(restored[0]), " ".join(restored[1])
     first, second = words_of(restored[1])[:2]
@@ -238,7 +248,7 @@ def _where(tokens: Sequence[str], gold: Claim) -> Iterator[Cloze]:
         return
     if not within:
         yield Cloze(f"{clause} {BLANK}", ("prepositional",))
-    if not _OBTAINS.search(clause):
+    if not _OBTAINS.search(clause) and not gold.head.adjective:
         yield Cloze(f"the place {within} where {clause} is {BLANK}", ("noun",), asked="region")
 
 
@@ -253,7 +263,7 @@ def _when(tokens: Sequence[str], gold: Claim) -> Iterator[Cloze]:
 
 def _how_many(tokens: Sequence[str]) -> Iterator[Cloze]:
     start = predicate_start(tokens)
-    if not start or tokens[0] in ("more", "fewer", "times", "of"):
+    if not start or tokens[0] in ("more", "fewer", "times", "of") or "ago" in tokens:
         return
     counted, predicate = " ".join(tokens[:start]), tokens[start:]
     said = " ".join(predicate)

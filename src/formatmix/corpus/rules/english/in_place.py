@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from formatmix.corpus.rules.english.claims import NAMING, Claim, Cloze, Shape
 from formatmix.corpus.rules.english.parsing import head, noun_phrase_end, words_of
@@ -10,8 +11,11 @@ from formatmix.text import BLANK
 
 _NAMES = re.compile(r"\b(?:is|are|was|were|be|called|as|termed|named|considered|becomes?|remains?)$")
 _ARTICLE_LAST = re.compile(r"(?:^| )(?:an?|a ?\(n\)|a/an|the)$", re.IGNORECASE)
+_PARTITIVE = re.compile(r"\b(?:any|one|most|each|some|many) of$")
 _RESTRICTS = re.compile(r"(?:that|\w+ed|found|known|made) ")
-_OWNER_LAST = re.compile(r"(?:\b(?:their|its|his|her|your|our|one|two|three|four|each|every|many)|['’]s)$")
+_TAKES_NO_ARTICLE = re.compile(
+    r"(?:\b(?:their|its|his|her|your|our|one|two|three|four|each|every|many|more|less|(?:type|kind|sort)s? of)|['’]s)$"
+)
 
 
 def with_wh(before: Sequence[str], after: Sequence[str], gold: Claim) -> Iterator[Cloze]:
@@ -21,17 +25,13 @@ def with_wh(before: Sequence[str], after: Sequence[str], gold: Claim) -> Iterato
     lead = " ".join(before)
     if phrase and phrase[-1][-1] in ",;:":
         rest, phrase[-1] = f"{phrase[-1][-1]} {rest}", phrase[-1][:-1]
-    if rest.split(" ", 1)[0] in ("do", "does", "did") or (_has_verb(before) and rest.split(" ", 1)[0] in AUXILIARIES):
+    if _is_fronted(before, rest) or rest.startswith("of ") or before[-1] in LISTS["do"]:
         return
-    if (
-        _opens_question(before, rest)
-        or rest.startswith("of ")
-        or (before and before[-1] in ("do", "does", "did", "doing"))
-    ):
+    if _PARTITIVE.search(lead) or (lead.endswith("number of") and not gold.plural):
         return
     if phrase in ([], [""], ["else"]):
         yield _cloze(lead, rest)
-    elif not _hides_verb(phrase):
+    elif not _hides_verb(phrase, _has_verb(before)):
         yield from _with_noun(lead, phrase, rest, gold)
 
 
@@ -46,7 +46,7 @@ def _with_noun(lead: str, phrase: list[str], rest: str, gold: Claim) -> Iterator
         if len(noun) <= 2 and not word(noun[0]).adjective and noun[0] != "other" and not asked.among("measure"):
             article = "" if _ARTICLE_LAST.search(lead) or last.plural else _article(last, kind)
             yield Cloze(f"{lead} {article} {BLANK} {' '.join(noun)} {rest}", ("adjective", "noun"), modifies=noun[-1])
-    elif asked.among("measure") or (kind and _may_qualify(gold, last)):
+    elif not _can_replace(gold, asked, last, kind):
         return
     elif _RESTRICTS.match(rest) and not _ARTICLE_LAST.search(lead):
         if _has_verb(lead.split()):
@@ -55,14 +55,24 @@ def _with_noun(lead: str, phrase: list[str], rest: str, gold: Claim) -> Iterator
         yield _cloze(lead, rest, asked.text)
 
 
-def _may_qualify(gold: Claim, noun: Word) -> bool:
-    """Whether one word may answer "what kind of cell" with its noun left out, as "plant" does."""
-    return " " not in gold.text and not gold.plural and (noun.plural or gold.head.countable or gold.head.adjective)
+def _can_replace(gold: Claim, asked: Word, noun: Word, kind: bool) -> bool:
+    """Whether the answer can stand for the whole phrase. "Plant" cannot for "what kind of cell"."""
+    if asked.among("measure") or noun.among("kind"):
+        return False
+    if gold.plural or gold.head.text in (asked.text, noun.text):
+        return True
+    qualifies = gold.head.countable or gold.head.adjective
+    if asked.among("collective"):
+        return not qualifies
+    return not (kind and " " not in gold.text and (qualifies or not noun.mass))
 
 
-def _opens_question(before: Sequence[str], rest: str) -> bool:
-    """As in "In Peru what is the main language", where a comma is missing."""
-    return rest.partition(" ")[0] in AUXILIARIES and not word(before[-1]).among("preposition", "subordinator")
+def _is_fronted(before: Sequence[str], rest: str) -> bool:
+    """Whether the question begins at its wh-word after all, for want of a comma: "In Peru what is the capital"."""
+    auxiliary = word(rest.partition(" ")[0])
+    if auxiliary.text not in AUXILIARIES:
+        return False
+    return auxiliary.among("do") or _has_verb(before) or not word(before[-1]).among("preposition", "subordinator")
 
 
 def _article(noun: Word, kind: bool) -> str:
@@ -77,34 +87,35 @@ def _has_verb(tokens: Sequence[str]) -> bool:
     )
 
 
-def _hides_verb(phrase: Sequence[str]) -> bool:
+def _hides_verb(phrase: Sequence[str], after_verb: bool) -> bool:
     """Whether the words after "what" run on into the verb: "the lack of what vitamin causes scurvy"."""
     words = words_of(phrase)
     if len(phrase) == 1 and words[0].only_verb and "VB" in words[0].forms:
         return True
-    return any(
-        (
-            each.only_verb
-            and "VBZ" in each.forms
-            and (at < len(phrase) - 1 or not each.noun)
-            and words[at + 1].text != "of"
-        )
-        or (each.verb and not each.noun and not each.adjective and "VB" in each.forms)
-        for at, each in enumerate(words)
-    )
+    for at, (this, following) in enumerate(pairwise(words)):
+        plain = "VB" in this.forms and (words[at - 1].plural or not (this.noun or this.adjective))
+        surely = this.only_verb and (at < len(phrase) - 1 or not this.noun)
+        likely = this.usual_verb and at > 0 and not after_verb
+        if plain or ("VBZ" in this.forms and (surely or likely) and following.text != "of"):
+            return True
+    return False
 
 
 def _cloze(lead: str, rest: str, asked: str = "") -> Cloze:
     shapes: tuple[Shape, ...] = NAMING if _NAMES.search(lead) else ("noun", "number")
+    bare = _ends_inside_phrase(lead) or asked in LISTS["attribute"]
+    return Cloze(f"{lead} {BLANK} {rest}", shapes, asked=asked, bare=bare)
+
+
+def _ends_inside_phrase(lead: str) -> bool:
+    """Whether no article can follow, as after "their", "electric", "a complete" or "a type of"."""
+    if _TAKES_NO_ARTICLE.search(lead):
+        return True
     earlier, last = map(word, ["", "", *lead.split()][-2:])
-    # After "more", "electric" or "a complete", an article would stand inside the noun phrase.
-    modifier = ((last.adjective or last.noun) and not last.verb) or earlier.text in ("a", "an", "the")
-    inside = (
-        (modifier and last.text not in CLOSED and not _NAMES.search(lead))
-        or bool(_OWNER_LAST.search(lead))
-        or last.text in ("more", "less")
-    )
-    return Cloze(f"{lead} {BLANK} {rest}", shapes, asked=asked, bare=inside or asked in LISTS["attribute"])
+    if last.text in CLOSED or _NAMES.search(lead):
+        return False
+    describes = (last.adjective or last.noun) and not last.verb
+    return describes or earlier.text in ("a", "an", "the") or (earlier.adjective and last.adjective)
 
 
 def with_blank(before: str, after: str) -> tuple[str, Cloze] | None:
