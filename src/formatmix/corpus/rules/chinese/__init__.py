@@ -92,14 +92,21 @@ def _plain(text: str) -> str:
 
 def _stem(question: str) -> str:
     """The stem without its last mark. A blank at the end only shows where to write, and is dropped too."""
-    stem = _plain(_GAP.sub(BLANK, tidy(question))).rstrip(_MARKS).removesuffix(BLANK).rstrip(_MARKS)
+    stem = (
+        _plain(_GAP.sub(BLANK, tidy(question)))
+        .replace("请问", "")
+        .lstrip("，,：:")
+        .rstrip(_MARKS)
+        .removesuffix(BLANK)
+        .rstrip(_MARKS)
+    )
     if stem.count(BLANK) > 1 or re.search("分别|依次|各[是为有]|[？?]", stem):
         raise UnfitError(SEVERAL_BLANKS)
     unpaired = any(
         sum(map(stem.count, left)) != sum(map(stem.count, right))
         for left, right in (("(（", ")）"), ("“", "”"), ("《", "》"))
     )
-    if unpaired or "\\" in stem or "$" in stem:
+    if unpaired or re.search(r"[\\$]|[你您]认为", stem):
         raise UnfitError(NO_SENTENCE)
     return stem
 
@@ -183,7 +190,9 @@ def _refuse_one_of_many(stem: str, claims: Sequence[str]) -> None:
     found = None if _SINGLING.search(sentence) else _ONE_OF_MANY.search(sentence)
     if not _PINNING.search(sentence) and not (_PERSON_VERB.search(sentence) and _are_people(claims)):
         found = found or re.search("的[是为]$", sentence)
-    # 《史记》是 could go on in any way.
+    # 《史记》是 could go on in any way, and so could a bare subject before a list of its qualities.
+    if "、" in claims[0] and "的" not in sentence and not _SINGLING.search(sentence):
+        found = found or re.search("[是为]$", sentence)
     if found := found or re.search("[”》他她们都]是$", sentence):
         raise UnfitError(f"{LEANS}: {found[0][-6:]}")
 

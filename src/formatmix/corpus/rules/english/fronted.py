@@ -31,7 +31,7 @@ _CALLED_UNFINISHED = re.compile(r"\b(?:called|known as|referred to as)(?: in | b
 _YOU_CALL = re.compile(r"(?:do|would) (?:you|we|\w+ists) call (.+)")
 _COUNTED = re.compile(r"(?:are|were) (?:there\b ?|(?=(?:in|on) ))(.*)")
 _USED_TO = re.compile(r"\b(?:use|need|require)[sd]? to$")
-_LIST_END = re.compile(r"^(?:\S+ ){0,2}(?:and|or) |^[^(]*\)")
+_LIST_END = re.compile(r"\b(?:and|or) |^[^(]*\)")
 _OBTAINS = re.compile(r"\b(?:gets?|obtains?|derives?|receives?|acquires?|go|goes)\b")
 _YEAR = re.compile(r"\d{3,4}(?: ?(?:BCE?|AD|CE))?")
 

@@ -46,7 +46,7 @@ def _with_noun(lead: str, phrase: list[str], rest: str, gold: Claim) -> Iterator
         if len(noun) <= 2 and not word(noun[0]).adjective and noun[0] != "other" and not asked.among("measure"):
             article = "" if _ARTICLE_LAST.search(lead) or last.plural else _article(last, kind)
             yield Cloze(f"{lead} {article} {BLANK} {' '.join(noun)} {rest}", ("adjective", "noun"), modifies=noun[-1])
-    elif not _can_replace(gold, asked, last, kind):
+    elif not _can_replace(gold, asked, last, kind) or (_ends_inside_phrase(lead) and gold.head != last):
         return
     elif _RESTRICTS.match(rest) and not _ARTICLE_LAST.search(lead):
         if _has_verb(lead.split()):
@@ -83,7 +83,8 @@ def _article(noun: Word, kind: bool) -> str:
 
 def _has_verb(tokens: Sequence[str]) -> bool:
     return any(
-        each.text in AUXILIARIES or (each.only_verb and each.forms & {"VB", "VBZ"}) for each in map(word, tokens)
+        this.text in AUXILIARIES or (this.only_verb and this.forms & {"VB", "VBZ"} and not before.among("determiner"))
+        for before, this in pairwise(map(word, tokens))
     )
 
 
@@ -96,7 +97,8 @@ def _hides_verb(phrase: Sequence[str], after_verb: bool) -> bool:
         plain = "VB" in this.forms and (words[at - 1].plural or not (this.noun or this.adjective))
         surely = this.only_verb and (at < len(phrase) - 1 or not this.noun)
         likely = this.usual_verb and at > 0 and not after_verb
-        if plain or ("VBZ" in this.forms and (surely or likely) and following.text != "of"):
+        finite = ("VBZ" in this.forms and surely) or (likely and (this.only_verb or "VBZ" in this.forms))
+        if plain or (finite and following.text != "of"):
             return True
     return False
 
