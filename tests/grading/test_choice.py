@@ -119,7 +119,11 @@ PICKS = {
     "Chinese discussion": (CITY, [
         ("选B。很多人误选A。", "B"), ("答案：B\n解析：A是经济特区，C也是。", "B"), ("D。B是常见的错误答案。", "D"),
     ]),
+    "options that differ in case": (("What is a carrier's genotype?", ("TT", "Tt", "tt")), [
+        ("tt", "C"), ("It is Tt.", "B"), ("A. TT", "A"),
+    ]),
     "long working": (TEN, [
+        (f"(a) First we count. {WORKING}", None),
         (f"{WORKING} The most accurate answer is (I).", "I"), (f"{WORKING} This corresponds to option (B).", "B"),
         (f"{WORKING} So 6 times 8 is 48.", "I"), (f"The energy, E, is 12. {WORKING} Next, we", None),
         (f"We convert to coulombs (C). {WORKING} {WORKING} Then", None), (f"I\n\n{WORKING}", "I"),
@@ -195,3 +199,9 @@ def test_the_rules_are_sure_of_a_commitment_and_unsure_of_a_paraphrase():
     task = Task("mcq", SHARK[0], "C", SHARK[1])
     assert grade_by_rules(task, "My answer is C.").sure
     assert not grade_by_rules(task, "The big predator with gills.").sure
+
+
+def test_a_letter_with_another_options_text_is_explained():
+    grade = grade_by_rules(Task("mcq", SHARK[0], "C", SHARK[1]), "A. Shark")
+    assert (grade.outcome, grade.sure) == ("no_answer", False)
+    assert grade.reason == "gives the letter of one option and the text of another: A, C"

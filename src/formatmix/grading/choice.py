@@ -34,6 +34,7 @@ _LABEL_MARK = re.compile(r"[.):\]、】]{1,2} ?| ?[-,:(—–] ?|[)\]] ?[-,:—�
 _MARKED = re.compile(r"[.):\]、】\n]|\Z")
 _ENTRY = re.compile(r"[.):\]、】] ?\S| - ")
 _SET_OFF = re.compile(r"(?<=\n)[A-Z][.)\n]|(?<=\s\()[A-Z]\)")
+_MISMATCH = re.compile(r"[A-Z][.):] (?!or |and )\w(?:(?!\b[A-Z][.)] ).)+")
 _FINISHED = re.compile(r"[.!。]")
 _LABELLED = pattern(r"<<label_word>>[\ (]*\Z")
 _NAMED = pattern(r"(?:<<before_name>>\ ?|\d\ |[a-z\d]\(|delta\ )\Z")
@@ -47,6 +48,7 @@ _ORDINAL_OPTION = pattern(r"\ ?<<ordinal_option>>")
 _ORDINAL = re.compile(r"(?:st|nd|rd|th)\Z|\A第")
 _UNCOMMITTED = (Stance.PLAIN, Stance.COMPUTED, Stance.DIRECT)
 _LONG_REPLY = 70
+_LONG_REFUSAL = 25
 _CLOSING_CHARACTERS = 160
 
 
@@ -62,7 +64,9 @@ def read_choice(task: Task, reply: Reply) -> Grade | None:
         return None
     if len(values) > 1:
         is_one_list = len(picks) == 1 and picks[0].stance >= Stance.DIRECT
-        reason = f"names several options: {', '.join(sorted(values))}"
+        is_mismatch = len(picks) == 1 and _MISMATCH.fullmatch(reply.text, picks[0].start, picks[0].end)
+        cause = "gives the letter of one option and the text of another" if is_mismatch else "names several options"
+        reason = f"{cause}: {', '.join(sorted(values))}"
         return Grade("no_answer", not gold_is_named or (is_one_list and len(values) > 2), reason)
     return _grade(task, min(values), sure=picks[0].stance >= Stance.DIRECT or not gold_is_named)
 
@@ -98,9 +102,12 @@ def _in_context(reply: Reply, claim: Claim, is_entry: bool, is_label: bool) -> S
         return Stance.ASIDE
     if not Stance.PLAIN <= claim.stance < Stance.EXPLICIT:
         return claim.stance
+    is_long = len(reply.tokens) > (_LONG_REFUSAL if reply.refuses else _LONG_REPLY)
+    if is_long and is_label and reply.text[claim.start].islower():
+        return Stance.ASIDE
     if is_label and _MARKED.match(reply.text, claim.start + 1) and claim.start <= 1:
         return max(claim.stance, Stance.DIRECT)
-    if len(reply.tokens) > _LONG_REPLY and not _answers_long_reply(reply, claim, is_label):
+    if is_long and not _answers_long_reply(reply, claim, is_label):
         return Stance.ASIDE
     repeats_question = not is_label and reply.lower[claim.start : claim.end] in reply.question.text.lower()
     return Stance.ASIDE if repeats_question and claim.stance < Stance.DIRECT else claim.stance
@@ -163,15 +170,16 @@ def _is_label(reply: Reply, position: int) -> bool:
 def _texts(task: Task, reply: Reply) -> Iterator[Mention]:
     """Each place that gives an option's text."""
     options = dict(zip(LETTERS, map(phrase, task.options), strict=False))
-    bare = reply.lower.rstrip(".。")
-    if whole := [letter for letter, option in options.items() if option.text.lower().rstrip(".。") == bare]:
-        yield Mention(0, len(reply.text), task.answer if task.answer in whole else whole[0])
+    by_text = {option.text.rstrip(".。"): letter for letter, option in options.items()}
+    if letter := by_text.get(reply.text.rstrip(".。")):
+        yield Mention(0, len(reply.text), letter)
         return
     for letter, option in options.items():
         is_slight = all(token.key in FUNCTION_WORDS or token.key in ("1", "none") for token in option.core)
         for start, end in reply.find(option.core):
             if not is_slight or (reply.adds_nothing(start, end) and _ENDS_CLAUSE.match(reply.text, end)):
-                yield Mention(start, end, letter)
+                # Options may differ only in case, as genotypes do.
+                yield Mention(start, end, by_text.get(reply.text[start:end], letter))
 
 
 def _ordinals(reply: Reply, count: int) -> Iterator[Mention]:

@@ -53,6 +53,7 @@ LEAD = rf"(?:{_GAP}|<<filler>>){{0,9}}+\Z"
 _TRAIL = r"""[\ "')\]}】」》⟧]{0,4}(?:<<label_word>>\ ?)?"""
 
 COMMITS = pattern(rf"(?:<<commits>>|{BOX_OPEN})(?:,\ <<filler>>,)?{LEAD}")
+REFUSES = pattern("<<refuses>>")
 NEGATES = pattern(rf"<<negates>>{LEAD}")
 _DENIES = pattern(rf"(?:<<negates>>|<<denies>>|≠){LEAD}")
 CONCLUDES = pattern(rf"<<concludes>>,?(?:\ <<it_is>>)?{LEAD}")
@@ -101,6 +102,10 @@ class Reply(Text):
     @cached_property
     def _starts(self) -> list[int]:
         return [token.start for token in self.tokens]
+
+    @cached_property
+    def refuses(self) -> bool:
+        return REFUSES.search(self.lower) is not None
 
     @cached_property
     def asks_negative(self) -> bool:

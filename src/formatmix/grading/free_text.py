@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from formatmix.grading.claims import (
     COMMITS,
+    REFUSES,
     Claim,
     Mention,
     Reply,
@@ -26,9 +27,10 @@ from formatmix.matching.tokens import FUNCTION_WORDS
 
 _GOLD, _DISTRACTOR, _OTHER = "gold", "distractor", "other"
 
-_REFUSES = pattern("<<refuses>>")
 _PREAMBLE = pattern("<<preamble>>")
 _STATES = pattern(r"[^.。\n]{1,80}?<<links>>(?P<answer>[^.,;。\n]{1,30})(?:\.\ |[。;\n])\s*")
+_NAMES_ANOTHER = pattern(r"[^,]+?(?P<cue><<renames>>)[^,]+")
+_IN_SERIES = pattern(r"(?:,\ \w+(?:\ \w+)?,\ |\ ?)<<also>>|、")
 _BEGINS_ANSWER = pattern(
     rf"(?:{BOX_OPEN}|<<commits>>)[\s:]*+(?P<answer>[^\s.,;!?。⟧][^.,;!?。⟧\n]{{0,30}}+)(?![^.,;!?。⟧\n])"
 )
@@ -37,18 +39,21 @@ _OPERATOR_AFTER = re.compile(r" ?(?:[+×*^]|[-/x] ?\d)")
 _FINISHED_CLAUSE = re.compile(r"[^.,;!?。\n]++[.,;!?。\n]")
 _FOOTNOTE = re.compile(r"(?:(?<= in )|(?<=\d, )|(?<=[a-z]{3} )(?<!is ))((?:1[5-9]|20)\d\d)[1-9]{1,3}(?=[.,] |\.\Z)")
 _ASKS_WHEN = pattern("<<asks_when>>")
-_SHORT_REPLY = 12
+_SHORT_REPLY = 5
 
 
 def read_text(task: Task, reply: Reply) -> Grade | None:
     """The grade of the answer that the reply gives, or None where it only refuses or repeats the question."""
     golds = [text for answer in (task.answer, *task.aliases) for text in wordings(answer, reply.question)]
-    if golds[0].text.lower().rstrip(".。") == reply.lower.rstrip(".。"):
+    if golds[0].text.rstrip(".。") == reply.text.rstrip(".。"):
         return Grade("correct", True, "gives the answer")
     reply = _without_footnotes(reply)
     distractors = [text for distractor in task.distractors for text in wordings(distractor, reply.question)]
     wrong = [Mention(*span, _DISTRACTOR) for text in distractors for span in _places(text, reply)]
-    exact = longest([*(Mention(*span, _GOLD) for gold in golds for span in _places(gold, reply)), *wrong])
+    # A distractor may differ from the answer only in case, as CO does from Co.
+    only_wrong = {text.text for text in distractors} - {text.text for text in golds}
+    right = [span for gold in golds for span in _places(gold, reply) if reply.text[slice(*span)] not in only_wrong]
+    exact = longest([*(Mention(*span, _GOLD) for span in right), *wrong])
     is_exact = any(mention.value == _GOLD for mention in exact)
     near = [] if is_exact else _near_mentions(golds, distractors, reply, exact)
     if not is_exact and not near:
@@ -141,7 +146,7 @@ def _without_gold(golds: list[Text], reply: Reply, claims: list[Claim]) -> Grade
     if picks := standing(reply, claims):
         return Grade("incorrect", picks[0].stance >= Stance.DIRECT, "gives a wrong option")
     new = [token for token in reply.tokens if reply.is_new(token)]
-    if not new or _REFUSES.search(reply.sentence_after(0)):
+    if not new or REFUSES.search(reply.sentence_after(0)):
         return None
     if all(map(is_value, golds)) and any(token.value for token in new):
         return Grade("incorrect", len(new) == 1, "gives another value")
@@ -162,6 +167,8 @@ def _with_gold(reply: Reply, claims: list[Claim], is_exact: bool) -> Grade:
         return Grade("incorrect", _DISTRACTOR in gold.values, "also gives a wrong option")
     if gold.stance == Stance.PLAIN and _follows_another_answer(reply, gold):
         return Grade("incorrect", False, "names the answer only after giving another")
+    if all(_is_part_of_a_definition(reply, claim) for claim in claims if _GOLD in claim.values):
+        return Grade("incorrect", False, "uses the word but gives another answer")
     if all(is_one_guess(reply, claim, has_rival=_OTHER in claim.values) for claim in picks if _GOLD in claim.values):
         return Grade("no_answer", False, "offers several answers")
     if not is_exact:
@@ -179,6 +186,16 @@ def _follows_another_answer(reply: Reply, gold: Claim) -> bool:
     return bool(answer) and all(map(reply.is_new, answer)) and reply.adds_nothing(start, end)
 
 
+def _is_part_of_a_definition(reply: Reply, gold: Claim) -> bool:
+    """`A mixture of two substances is called a compound`, where the question describes a mixture."""
+    naming = _NAMES_ANOTHER.fullmatch(reply.lower, gold.end, gold.end + len(reply.sentence_after(gold.end)))
+    if not naming:
+        return False
+    described = reply.tokens[reply.index(gold.end) : reply.index(naming.start("cue"))]
+    named = reply.tokens[reply.index(naming.end("cue")) : reply.index(naming.end())]
+    return len(described) > 3 and not reply.says_more(described) and reply.says_more(named)
+
+
 def _is_only_working(claims: list[Claim], picks: list[Claim]) -> bool:
     """Whether the answer turns up only as a step on the way to another result."""
     golds = [claim for claim in claims if _GOLD in claim.values]
@@ -191,10 +208,18 @@ def _is_beyond_doubt(reply: Reply, gold: Claim, claims: list[Claim]) -> bool:
     rivals = [claim for claim in claims if claim.stance >= Stance.PLAIN and claim.values != {_GOLD}]
     if any(_DISTRACTOR in claim.values or claim.stance >= gold.stance for claim in rivals):
         return False
+    if _IN_SERIES.match(reply.lower, gold.end):
+        return False
     first, last = reply.index(gold.start), reply.index(gold.end) - 1
     if not reply.says_more(reply.tokens[first : last + 1]):
         return False
-    # `carbon monoxide` holds `carbon`, and `West Virginia` holds `Virginia`.
-    beside = (reply.neighbor(first, -1), reply.neighbor(last, 1))
-    may_be_longer_name = any(token and reply.is_new(token) for token in beside)
-    return not (may_be_longer_name and (first == last or len(reply.tokens) <= _SHORT_REPLY))
+    return not any(_may_lengthen(reply, index, step) for index, step in ((first, -1), (last, 1)))
+
+
+def _may_lengthen(reply: Reply, index: int, step: int) -> bool:
+    """Whether the next word may make another name of the answer: `carbon fibre`, `West Virginia`."""
+    own, beside = reply.tokens[index], reply.neighbor(index, step)
+    if beside is None or not reply.is_new(beside):
+        return False
+    is_same_case = reply.text[own.start].isupper() == reply.text[beside.start].isupper()
+    return len(reply.tokens) <= _SHORT_REPLY or (is_same_case and not own.value)

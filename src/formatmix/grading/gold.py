@@ -8,13 +8,14 @@ from formatmix.grading.claims import Reply
 from formatmix.matching import algebra
 from formatmix.matching.dates import Date
 from formatmix.matching.lexicon import names, pattern
-from formatmix.matching.phrases import Overlap, Span, Text, overlaps, phrase
+from formatmix.matching.phrases import Overlap, Span, Text, overlaps, phrase, similar
 from formatmix.matching.tokens import Token
 from formatmix.matching.units import Quantity, Unit, read_unit
 from formatmix.text import BLANK, HAN
 
 _BRACKETED = re.compile(r" ?\(([^()]{2,60})\)")
 _NAMED_VALUE = re.compile(r"[A-Za-z](?:\([a-z]\))? ?= ?(?=[^=]+\Z)")
+_NUMBERING = re.compile(r"\b[IVX]{2,4}\b|(?<= )[A-Z]\Z|\bI(?= and |,)")
 _LONGER_BEFORE = pattern("<<longer_name_before>>")
 _LONGER_AFTER = pattern("<<longer_name_after>>")
 _ASKS_UNIT = pattern(rf"(?:{BLANK}|<<asks_unit>>)\ ?")
@@ -120,6 +121,8 @@ def _is_enough(gold: Text, overlap: Overlap, reply: Reply) -> bool:
     found, missing = overlap.found, overlap.missing
     if any(isinstance(token.value, Date) for token in found) and _ASKS_DAY.search(reply.question.text.lower()):
         return False
+    if not _keeps_numbering(gold, overlap, reply):
+        return False
     if HAN.search(gold.text) and _is_interrupted(gold, overlap.span, reply):
         return False
     if overlap.replaced or not missing:
@@ -133,8 +136,17 @@ def _is_enough(gold: Text, overlap: Overlap, reply: Reply) -> bool:
         return share >= 0.75
     is_name = all(gold.text[token.start].isupper() for token in (*found, *missing) if not token.value)
     if is_name:
-        return share >= 0.5 or gold.tokens[-1] in found
+        return (share >= 0.5 or gold.tokens[-1] in found) and not any(token.value for token in missing)
     return _has_the_name(gold, overlap) or share > 0.5 or (share == 0.5 and len(found) > 1)
+
+
+def _keeps_numbering(gold: Text, overlap: Overlap, reply: Reply) -> bool:
+    """The II of `World War II` cannot be left out, nor can the numbers of `3:2` change or change places."""
+    if set(_NUMBERING.findall(gold.text)) - set(_NUMBERING.findall(f" {reply.text[slice(*overlap.span)]}")):
+        return False
+    numbers = [token for token in gold.tokens if isinstance(token.value, Quantity)]
+    given = iter(reply.tokens[reply.index(overlap.span[0]) : reply.index(overlap.span[1])])
+    return len(numbers) < 2 or all(any(similar(number, token) for token in given) for number in numbers)
 
 
 def _is_interrupted(gold: Text, span: Span, reply: Reply) -> bool:

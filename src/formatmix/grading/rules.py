@@ -29,7 +29,6 @@ _NOTHING_READ: dict[ReplyKind, str] = {
     "truth": "says neither true nor false",
     "text": "gives no answer",
 }
-_REFUSES = pattern("<<refuses>>")
 _COMMITS = pattern(r"<<commits>>|\\boxed")
 _END = 2000
 _AROUND = 200
@@ -56,7 +55,7 @@ def grade_by_rules(task: Task, response: str, *, cut_off: bool = False) -> Grade
         return grade
     if not text:
         return Grade("no_answer", True, "the reply is empty")
-    if _REFUSES.search(reply.lower):
+    if reply.refuses:
         return Grade("no_answer", len(reply.tokens) <= 15, "declines to answer")
     if _says_nothing(reply):
         return Grade("no_answer", True, _NOTHING_READ[kind] if reply.text == text else "only repeats the prompt")
