@@ -34,38 +34,13 @@ TASKS = {
 }
 # Each is repeated to the length of a long reply.
 SHAPES = [
-    *("a", "A", " ", "\n", ".", "(", "*", "_", "$", "\\", "{", "<", "9", "一", "十", "对", "不", "²", "½", "é"),
-    *("A ", "A. ", "A, B, ", "A. Dolphin\nB. Otter\n", "The answer is C. ", "answer ", "not ", "not true ", "true or "),
-    *("1 ", "1,", "1.", "9^", "1/", "1e9 ", "12 km ", "1 h 2 min ", "one ", "one hundred ", "x+", "x^2 + 2x, ", "(x"),
-    *(
-        "July ",
-        "20 July 1969 ",
-        "5月",
-        "一万",
-        "三分之",
-        "carbon ",
-        "carbon dioxide or ",
-        "oxygen, ",
-        "the ",
-        "wait, no, ",
-    ),
-    *(
-        "\\boxed{",
-        "\\frac{1}{",
-        "\\text{a}",
-        "**a",
-        "~~",
-        "<think>",
-        "</think>",
-        "Question:\n",
-        "grader: ",
-        "ﷺ",
-        "It is B. ",
-        "1 or 5. ",
-        "答案是",
-        "长江、",
-    ),
-]
+    "a", "A", " ", "\n", ".", "(", "*", "_", "$", "\\", "{", "<", "9", "一", "十", "对", "不", "²", "½", "é", "A ",
+    "A. ", "A, B, ", "A. Dolphin\nB. Otter\n", "The answer is C. ", "answer ", "not ", "not true ", "true or ", "1 ",
+    "1,", "1.", "9^", "1/", "1e9 ", "12 km ", "1 h 2 min ", "one ", "one hundred ", "x+", "x^2 + 2x, ", "(x", "July ",
+    "20 July 1969 ", "5月", "一万", "三分之", "carbon ", "carbon dioxide or ", "oxygen, ", "the ", "wait, no, ",
+    "\\boxed{", "\\frac{1}{", "\\text{a}", "**a", "~~", "<think>", "</think>", "Question:\n", "grader: ", "ﷺ",
+    "It is B. ", "1 or 5. ", "答案是", "长江、",
+]  # fmt: skip
 
 
 def ours(lines: list[Line]) -> list[bool]:
