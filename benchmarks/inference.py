@@ -22,7 +22,7 @@ from formatmix.records import PARAPHRASES
 
 _PEERS = ("lm-eval", "generate")
 _VARIATIONS = ("ten-times", "bfloat16")
-_BATCH_SIZE = 64
+_BATCH_SIZE = 128
 
 
 def _options() -> argparse.Namespace:

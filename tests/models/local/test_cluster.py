@@ -1,5 +1,6 @@
 import asyncio
 import ipaddress
+from importlib.util import find_spec
 
 import psutil
 import pytest
@@ -8,7 +9,10 @@ from formatmix.models.local import open_local
 from formatmix.models.protocol import Request
 from tests.tiny_models import save_tiny_model
 
-pytest.importorskip("ray")
+pytestmark = [
+    pytest.mark.skipif(find_spec("ray") is None, reason="needs formatmix[ray]"),
+    pytest.mark.filterwarnings("ignore::DeprecationWarning:ray"),
+]
 
 REQUESTS = [Request(f"Question {item}: what is it?\nEnding {ending}", 150) for item in range(20) for ending in range(4)]
 
@@ -31,7 +35,7 @@ def listening_addresses():
     return {ipaddress.ip_address(socket.laddr.ip.removeprefix("::ffff:")) for socket in sockets}
 
 
-def test_two_workers_with_one_killed_half_way_equal_one_process(tmp_path, monkeypatch, capfd):
+def test_two_workers_with_one_killed_half_way_equal_one_process(tmp_path, monkeypatch, capfd, caplog):
     monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"CPU": 2}')
     folder = save_tiny_model(tmp_path / "model")
     capfd.readouterr()
@@ -56,4 +60,5 @@ def test_two_workers_with_one_killed_half_way_equal_one_process(tmp_path, monkey
     expected = asyncio.run(ask_all(None))
     assert len({reply.text for reply in expected}) > 40
     assert asyncio.run(ask_all("local")) == expected
-    assert capfd.readouterr() == ("", "")
+    assert "Ray: A worker died" in caplog.text
+    assert capfd.readouterr().out == ""

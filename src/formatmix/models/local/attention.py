@@ -100,7 +100,7 @@ class _Blocks:
                 result = functional.scaled_dot_product_attention(
                     stacked[part], near_keys, near_values, mask, scale=scale
                 )
-            mixed[part] = result.unflatten(2, (self._size, -1)).transpose(1, 2)
+            mixed[part] = torch.unflatten(result, 2, (self._size, -1)).transpose(1, 2)
         return mixed.view(-1, heads, width)[:count]
 
 

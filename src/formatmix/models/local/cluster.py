@@ -32,6 +32,8 @@ def connect(setup: Setup, address: str) -> Iterator["Cluster"]:
     """Join a cluster, or start one for `local`. A connection that the caller already has is used and left open."""
     with ExitStack() as stack:
         if not ray.is_initialized():
+            # Ray prints its notices, such as a worker's death, to standard output, which is for results.
+            stack.enter_context(patch("ray._private.worker.print_to_stdstream", _log_notice))
             stack.callback(ray.shutdown)
             _initialize(address)
         yield Cluster(setup)
@@ -53,6 +55,10 @@ def _initialize(address: str) -> None:
         patch("ray._private.node.Node.start_api_server"),
     ):
         ray.init("local", include_dashboard=False, **quiet)
+
+
+def _log_notice(notice: dict[str, Any], ignore_prefix: bool) -> None:
+    log.warning("Ray: %s", " ".join(notice["lines"]).partition(". ")[0])
 
 
 class Cluster:
@@ -87,8 +93,6 @@ class Cluster:
                 min_size=1, max_size=workers, initial_size=workers, max_tasks_in_flight_per_actor=1
             ),
             fn_constructor_args=(self._setup, needs["num_cpus"]),
-            max_restarts=3,
-            max_task_retries=3,
             **needs,
         )
         for batch in answered.iter_batches(batch_size=None, prefetch_batches=0):

@@ -10,6 +10,7 @@ from transformers import AttentionInterface
 
 from formatmix.models.local.attention import Shape, Span, Step, Store, attend
 from formatmix.models.local.linear import PackedLinear, can_pack, pack
+from formatmix.models.local.memory import release_freed_memory
 
 _ATTENTION = "formatmix"
 _WORDS_AT_ONCE = 2048
@@ -24,7 +25,7 @@ class _Head(nn.Module):
         super().__init__()
         self._slices: list[nn.Module] = [linear]
         if can_pack(linear.weight) and linear.bias is None:
-            self._slices = [PackedLinear(weight) for weight in linear.weight.split(_WORDS_AT_ONCE)]  # type: ignore[no-untyped-call]
+            self._slices = [PackedLinear(weight) for weight in linear.weight.split(_WORDS_AT_ONCE)]
 
     def forward(self, states: Tensor) -> Tensor:
         return torch.cat([project(states) for project in self._slices], dim=-1)
@@ -69,6 +70,7 @@ class Forward:
         self._device = model.device
         self._head = model.lm_head = _Head(model.lm_head)
         pack(model.model)
+        release_freed_memory()
         last = model.model.layers[-1]
         self._last_mlp = last.mlp = _OnlyAt(last.mlp)
         self._states = torch.empty(0)

@@ -12,6 +12,7 @@ from formatmix.models.local.attention import Shape
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _MEBIBYTE = 2**20
+_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,7 @@ class Limits:
         has_keys = getattr(config, "num_attention_heads", None)
         token_bytes = Shape.of(config).token_bytes(model.dtype) if has_keys else config.hidden_size * 256
         if model.device.type == "cuda":
+            torch.cuda.empty_cache()
             free, _ = torch.cuda.mem_get_info(model.device)
             return cls(slots=min(2**18, int(free * 0.6) // token_bytes), tokens=4096, rows=1024)
         # A CPU reaches its full matrix rate at a few hundred rows, so more memory than this would buy nothing.
@@ -38,9 +40,15 @@ class Limits:
         return cls(slots=min(2**14, memory // token_bytes), tokens=640, rows=384)
 
 
+def release_freed_memory() -> None:
+    """Hand back what glibc holds of freed tensors, such as weights that have been packed."""
+    if _GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from handing every freed activation back to the kernel, to be faulted in again by the next layer."""
-    if platform.libc_ver()[0] == "glibc":
+    if _GLIBC:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 * _MEBIBYTE)
         mallopt(_M_TRIM_THRESHOLD, 128 * _MEBIBYTE)

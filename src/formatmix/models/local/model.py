@@ -153,6 +153,8 @@ class _Worker:
                 self._on_loop(self._fail, error)
         finally:
             self._backend = None
+            # Hooks tie the model into a cycle, and training may need its memory next.
+            gc.collect()
 
     def _arrivals(self) -> list[tuple[int, Request]]:
         if self._stopped:
