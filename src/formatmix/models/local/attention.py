@@ -90,7 +90,7 @@ class _Blocks:
             part = slice(start, start + self._at_once)
             slots, mask = self._slots[part], self._mask[part]
             near_keys, near_values = (
-                stored.index_select(0, slots.flatten()).unflatten(0, slots.shape).transpose(1, 2)
+                stored.index_select(0, slots.flatten()).view(*slots.shape, kv_heads, width).transpose(1, 2)
                 for stored in (keys, values)
             )
             if cap:
@@ -100,7 +100,7 @@ class _Blocks:
                 result = functional.scaled_dot_product_attention(
                     stacked[part], near_keys, near_values, mask, scale=scale
                 )
-            mixed[part] = torch.unflatten(result, 2, (self._size, -1)).transpose(1, 2)
+            mixed[part] = result.reshape(len(slots), kv_heads, self._size, -1, width).transpose(1, 2)
         return mixed.view(-1, heads, width)[:count]
 
 
