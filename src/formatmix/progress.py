@@ -39,7 +39,10 @@ def progress(task: str, total: int) -> Iterator[Callable[[int], None]]:
         nonlocal done, shown_done, shown_at
         done += steps
         now = time.monotonic()
-        if now - shown_at >= _SECONDS_BETWEEN_LINES and done > shown_done:
+        if not shown_done:
+            # The wait for the first step is mostly loading, and says nothing about the pace.
+            shown_done, shown_at = done, now
+        elif now - shown_at >= _SECONDS_BETWEEN_LINES and done > shown_done:
             # The recent pace, because saved work goes by at once and would flatter an average.
             left = (total - done) * (now - shown_at) / (done - shown_done)
             log.info("%s: %s of %s, %s left", task, f"{done:,}", f"{total:,}", timedelta(seconds=round(left)))

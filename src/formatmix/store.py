@@ -46,6 +46,10 @@ class Manifest(Record):
     """The SHA-256 of each file in the folder."""
     summary: dict[str, Any] = {}
 
+    def fulfils(self, wanted: "Manifest", folder: Path) -> bool:
+        """Whether the folder holds the whole and untouched result of the wanted settings and inputs."""
+        return (self.settings, self.inputs) == (wanted.settings, wanted.inputs) and self.intact(folder)
+
     def intact(self, folder: Path) -> bool:
         """Whether the work was finished and its files are still as they were written."""
         paths = {folder / name: sha for name, sha in self.files.items()}

@@ -15,9 +15,11 @@ from formatmix.errors import InputError
 from formatmix.models.local import open_local
 from formatmix.models.local.chat import Chat
 from formatmix.models.protocol import Request
+from formatmix.models.session import Session
 from formatmix.store import peek_manifest
 from formatmix.training.learner import Learner
-from formatmix.training.train import Recipe, train
+from formatmix.training.recipe import Recipe
+from formatmix.training.train import train
 from tests.samples import SMALL_MODEL
 from tests.tiny_models import FALLBACK, TEMPLATE, save_tiny_model
 from tests.training.rows import ROWS, row, write_mix
@@ -157,7 +159,7 @@ def test_a_full_disk_is_one_message_and_a_repeat_finishes(checkpoint_seconds, cl
 
 
 def test_a_finished_result_returns_without_torch(tiny, mix, tmp_path):
-    train(mix, tiny, tmp_path / "out", device="cpu")
+    train(mix, tiny, tmp_path / "out", session=Session(device="cpu"))
     script = (
         "import sys, formatmix.cli as cli; assert cli.dispatch(sys.argv[1:]) == 0; assert 'torch' not in sys.modules"
     )
@@ -248,10 +250,10 @@ def test_a_served_model_is_refused(cli, mix, tmp_path):
 def test_two_processes_resume_one_and_end_with_its_losses_and_weights(parallel, full, tiny, mix, tmp_path, monkeypatch):
     # Every third batch has one row, so one process has none.
     recipe = Recipe(batch_size=4, epochs=3, learning_rate=1e-3)
-    alone = train(mix, tiny, tmp_path / "alone", full=full, recipe=recipe, dtype="float32")
+    alone = train(mix, tiny, tmp_path / "alone", full=full, recipe=recipe, session=Session(dtype="float32"))
     interrupt_after(monkeypatch, 1)
     with pytest.raises(KeyboardInterrupt):
-        train(mix, tiny, tmp_path / "two", full=full, recipe=recipe, dtype="float32")
+        train(mix, tiny, tmp_path / "two", full=full, recipe=recipe, session=Session(dtype="float32"))
 
     torchrun = "-m torch.distributed.run --nproc-per-node 2 --standalone --local-addr 127.0.0.1 -m formatmix train"
     flags = "--batch-size 4 --epochs 3 --learning-rate 1e-3 --dtype float32 --device cpu --micro-batch-tokens 50"

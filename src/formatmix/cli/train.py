@@ -7,13 +7,10 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from formatmix.models.config import read_config, resolve
 from formatmix.models.session import Session
 from formatmix.store import read_manifest
 from formatmix.training.recipe import Recipe
 from formatmix.training.train import train
-
-_DEFAULT_RECIPE = Recipe()
 
 
 def command(
@@ -24,7 +21,7 @@ def command(
     out: Path,
     full: bool = False,
     seed: int = 0,
-    recipe: Annotated[Recipe, Parameter(name="*", group="Training")] = _DEFAULT_RECIPE,
+    recipe: Annotated[Recipe, Parameter(name="*", group="Training")] = Recipe(),
     config: Path | None = None,
     device: str | None = None,
     dtype: str | None = None,
@@ -50,19 +47,7 @@ def command(
     dtype
         The number format of the matrix products: float32 or bfloat16. By default the one that the device is fast at.
     """
-    options = resolve(model, read_config(config))
-    train(
-        mix,
-        Session(config).weights(model),
-        out,
-        full=full,
-        seed=seed,
-        recipe=recipe,
-        device=options.device or device,
-        dtype=options.dtype or dtype,
-        revision=options.revision,
-        thinking=options.thinking,
-    )
+    train(mix, model, out, full=full, seed=seed, recipe=recipe, session=Session(config, device=device, dtype=dtype))
     if os.environ.get("RANK", "0") == "0":
         print(f"{out}: {_describe(read_manifest(out, 'model').summary)}")
 

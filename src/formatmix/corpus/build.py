@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from formatmix.banks import Bank, Layout
 from formatmix.corpus.forecast import Forecaster
-from formatmix.corpus.job import Job, Sources, as_list, is_built
+from formatmix.corpus.job import Job, Sources, as_list
 from formatmix.corpus.pool import Pool
 from formatmix.corpus.rewriter import Rewriter, RuleRewriter
 from formatmix.corpus.selection import Selection
@@ -47,7 +47,7 @@ def build(
     found = check_out(out, "corpus")
     banks = job.read()
     manifest = job.manifest(banks, session)
-    if not session.fresh and is_built(out, found, manifest):
+    if not session.fresh and found and found.fulfils(manifest, out):
         return Corpus(out)
 
     sides = _split(job, banks)
@@ -84,12 +84,13 @@ def expect_build(
     out, session = Path(out), session or Session()
     found = check_out(out, "corpus")
     banks = job.read()
-    if not session.fresh and is_built(out, found, job.manifest(banks, session)):
+    if not session.fresh and found and found.fulfils(job.manifest(banks, session), out):
         return list(Corpus(out).items())
     sides = _split(job, banks)
     stand_in = Forecaster(session, job.pool, seed) if job.pool else nullcontext(RuleRewriter(seed))
     with TemporaryFile() as spool, stand_in as rewriter:
         selection = session.run(_select(job, sides, rewriter, spool))
+    _require_items(selection, summarise(job, banks, selection))
     return selection.kept()
 
 
@@ -107,11 +108,15 @@ async def _select(job: Job, sides: Sides, rewriter: Rewriter, spool: IO[bytes]) 
     return selection
 
 
-def _save(out: Path, manifest: Manifest, selection: Selection) -> None:
-    kept, pending = selection.kept(), selection.pending
-    if not kept and not pending:
-        reasons = "; ".join(f"{reason} ({n:,})" for reason, n in main_reasons(manifest.summary["rejected"], 4))
+def _require_items(selection: Selection, summary: dict[str, Any]) -> None:
+    if not selection.kept() and not selection.pending:
+        reasons = "; ".join(f"{reason} ({n:,})" for reason, n in main_reasons(summary["rejected"], 4))
         raise InputError(f"nothing is convertible: every item was rejected: {reasons}")
+
+
+def _save(out: Path, manifest: Manifest, selection: Selection) -> None:
+    _require_items(selection, manifest.summary)
+    kept, pending = selection.kept(), selection.pending
     # An earlier corpus is worth more than an empty one.
     if kept or peek_manifest(out) is None:
         files: dict[str, Iterable[Record]] = {

@@ -35,16 +35,10 @@ class _SavedReplies:
         self.name = session.label(spec)
         self._session = session
         self._spec = spec
-        session.expect(spec, [], reply_tokens=0)
-        self._account = session.accounts[self.name]
 
     async def ask(self, request: Request) -> Reply:
-        # Expecting none of a request counts it only if it is cached. Asking will count it again.
-        before = replace(self._account.cached)
-        self._session.expect(self._spec, [request], reply_tokens=0, share=0)
-        if self._account.cached == before:
+        if not self._session.has_reply(self._spec, request):
             raise _NotSavedError
-        self._account.cached = before
         return await (await self._session.open(self._spec)).ask(request)
 
     async def close(self) -> None:

@@ -77,16 +77,6 @@ class Job:
         return Manifest(kind="corpus", settings=json.loads(json.dumps(settings)), inputs=inputs)
 
 
-def is_built(out: Path, found: Manifest | None, wanted: Manifest) -> bool:
-    """Whether `out`, whose manifest is `found`, holds the whole and untouched result."""
-    return (
-        found is not None
-        and found.complete
-        and (found.settings, found.inputs) == (wanted.settings, wanted.inputs)
-        and all((out / name).is_file() and file_digest(out / name) == sha for name, sha in found.files.items())
-    )
-
-
 def _name(source: StrPath) -> str:
     return fspath(source) if fspath(source).startswith("hf:") else Path(source).resolve().name
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from formatmix.hashing import draw
 from formatmix.records import Item, Split
-from formatmix.text import identity
+from formatmix.text import fold, identity
 
 _Key = tuple[str, str]
 
@@ -54,7 +54,8 @@ def _families(items: Sequence[Item]) -> list[_Key]:
             key = parents[key]
         return key
 
-    stems = [("stem", identity(item.question)) for item in items]
+    # Looser than what makes a duplicate: questions that differ only in a sign give each other away.
+    stems = [("stem", "".join(filter(str.isalnum, fold(item.question)))) for item in items]
     for item, stem in zip(items, stems, strict=True):
         if item.group:
             # The least key names the family whatever the items' order, and a group sorts before any stem.

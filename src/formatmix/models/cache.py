@@ -51,7 +51,7 @@ class Cache:
             "SELECT text, finish_reason, prompt_tokens, completion_tokens FROM replies WHERE key = ? AND saved_ns >= ?",
             (key, self._since_ns),
         )
-        return Reply(*rows[0]) if rows else None
+        return Reply(*rows[0], True) if rows else None
 
     def put(self, key: bytes, reply: Reply) -> Reply:
         """Return the reply that now stands: where another command saved one first, both go on with that."""

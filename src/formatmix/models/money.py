@@ -138,7 +138,12 @@ class MeteredModel:
 
     async def ask(self, request: Request) -> Reply:
         async with self._account.call(request) as bill:
-            reply = await self._model.ask(request)
+            try:
+                reply = await self._model.ask(request)
+            except asyncio.CancelledError:
+                # It was only waiting in this process's queue, so it cost nothing.
+                self._account.sent.add(-1, 0, 0)
+                raise
             bill.tokens = (reply.prompt_tokens, reply.completion_tokens)
         return reply
 

@@ -1,7 +1,7 @@
 """What a model is to the rest of formatmix: one asynchronous call."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 
@@ -29,6 +29,7 @@ class Reply:
     """`stop`, or `length` where the token limit cut the reply off."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    cached: bool = field(default=False, compare=False)
 
 
 class RequestError(Exception):

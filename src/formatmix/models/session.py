@@ -127,6 +127,11 @@ class Session:
                     completion_tokens = min(reply_tokens, request.max_tokens)
                     account.expected.add(share, share * estimate_tokens(request.prompt), share * completion_tokens)
 
+    def has_reply(self, spec: str, request: Request) -> bool:
+        """Whether asking would send nothing."""
+        key = request_key(digest(self._bare_identity(spec)), self.options(spec).apply(request))
+        return self._cache.get(key) is not None
+
     def options(self, spec: str) -> Options:
         """The model's own options. A local one takes the session's device and dtype where it names none."""
         options = self._tuned.get(spec) or resolve(spec, self._configured)

@@ -1,6 +1,5 @@
 """Ask a model for one JSON object, and read it."""
 
-import asyncio
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from formatmix.models.protocol import Model, Reply, Request, RequestError
+from formatmix.models.protocol import Model, Request, RequestError
 from formatmix.text import tidy
 
 ATTEMPTS = 3
@@ -42,20 +41,13 @@ async def ask_json(
     """
     attempts = 0
     while attempts < ATTEMPTS and request.sample < _MAX_SAMPLES:
-        reply, cached = await _ask(model, request)
+        reply = await model.ask(request)
         if (found := read_json(reply.text, shape)) is not None and fits(found):
             return found
-        attempts += not cached
+        attempts += not reply.cached
         request = replace(request, sample=request.sample + 1, temperature=max(request.temperature, _RETRY_TEMPERATURE))
     fault = "were cut off: raise its max_tokens" if reply.finish_reason == "length" else "were not the JSON asked for"
     raise RequestError(f"the replies of {model.name} {fault}")
-
-
-async def _ask(model: Model, request: Request) -> tuple[Reply, bool]:
-    """The reply, and whether it was cached: only the cache answers before the event loop has had a turn."""
-    turned = asyncio.Event()
-    asyncio.get_running_loop().call_soon(turned.set)
-    return await model.ask(request), not turned.is_set()
 
 
 def read_json(text: str, shape: type[Shape]) -> Shape | None:

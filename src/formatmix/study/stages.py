@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -121,12 +122,8 @@ class _ModelStudy:
     def _tune(self, trial: Trial) -> str:
         """Returns the tuned model's spec."""
         study, mixed, out = self.study, self.folder / "mixes" / trial.name, self.folder / "models" / trial.name
-        how: dict[str, Any] = {"full": study.full, "seed": trial.seed, "recipe": study.recipe}
-        if study.processes > 1:
-            launch(study.processes, mixed, self.model, out, **how, session=self.session)
-        else:
-            o = self.session.options(self.model)
-            train(mixed, o.model, out, **how, device=o.device, dtype=o.dtype, revision=o.revision, thinking=o.thinking)
+        tune = partial(launch, study.processes) if study.processes > 1 else train
+        tune(mixed, self.model, out, full=study.full, seed=trial.seed, recipe=study.recipe, session=self.session)
         return self.session.tuned(self.model, out)
 
     def run(self) -> dict[str, Any]:

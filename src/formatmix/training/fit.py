@@ -15,6 +15,7 @@ from formatmix.models.local.chat import Chat
 from formatmix.models.local.loading import choose_dtype, load_model
 from formatmix.models.local.memory import keep_freed_memory
 from formatmix.models.local.tree import serves_exactly
+from formatmix.models.local.weights import context_length
 from formatmix.progress import log, progress
 from formatmix.training import output
 from formatmix.training.data import TrainingSet
@@ -44,7 +45,7 @@ def fit(job: Job, device: str, dtype: str) -> None:
 
 def _fit(job: Job, world: World, dtype: str) -> None:
     chat = Chat.load(job.base.source, job.base.commit, job.thinking)
-    data = TrainingSet(job.mix, chat, context=_context(job.base.config), max_length=job.recipe.max_length)
+    data = TrainingSet(job.mix, chat, context=context_length(job.base.config), max_length=job.recipe.max_length)
     products = choose_dtype(dtype, world.device)
     model = _load(job, world, products)
     if plain_reason := serves_exactly(model, data.longest):
@@ -70,13 +71,6 @@ def _fit(job: Job, world: World, dtype: str) -> None:
         manifest = job.manifest.model_copy(update={"summary": summary})
         output.publish(job.out, manifest, lambda folder: _write(job, model, chat, weights, folder))
     world.wait_for_all()
-
-
-def _context(config: dict[str, Any]) -> int | None:
-    """How many tokens the model takes; None for one without positions."""
-    text = config.get("text_config") or config
-    names = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
-    return next((text[name] for name in names if text.get(name)), None)
 
 
 def _load(job: Job, world: World, dtype: torch.dtype) -> Any:

@@ -7,7 +7,6 @@ from typing import Any
 
 from formatmix.errors import InputError
 from formatmix.folders import Mix
-from formatmix.hashing import file_digest
 from formatmix.models.local.hardware import device_name, dtype_name
 from formatmix.models.local.weights import Weights
 from formatmix.store import Manifest, check_out
@@ -67,9 +66,7 @@ class Job:
     def is_done(self) -> bool:
         """Whether the folder holds this result, undamaged."""
         found = check_out(self.out, "model")
-        if found is None or not found.complete or found.inputs != self.manifest.inputs:
+        if found is None or found.inputs != self.manifest.inputs:
             return False
-        if any(found.settings.get(name) != value for name, value in self.deciding_settings.items()):
-            return False
-        files = {self.out / name: recorded for name, recorded in found.files.items()}
-        return all(path.is_file() and file_digest(path) == recorded for path, recorded in files.items())
+        same = all(found.settings.get(name) == value for name, value in self.deciding_settings.items())
+        return same and found.intact(self.out)

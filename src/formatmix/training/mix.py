@@ -175,7 +175,7 @@ def mix(
         "corpus": source.fingerprint,
         "trained_on": source.manifest.summary.get("trained_on", []),
     }
-    if not (stored and (stored.settings, stored.inputs) == (settings, inputs) and stored.intact(Path(out))):
-        manifest = Manifest(kind="mix", settings=settings, inputs=inputs, summary=summary)
+    manifest = Manifest(kind="mix", settings=settings, inputs=inputs, summary=summary)
+    if not (stored and stored.fulfils(manifest, Path(out))):
         write_folder(Path(out), manifest, {"train.jsonl": rows})
     return Mix(out)

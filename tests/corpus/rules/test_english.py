@@ -96,6 +96,10 @@ def test_only_the_claim_tells_true_from_false(question, options, true, false):
     ("question", "options", "why"),
     [
         ("Which of the following is a metal?", "iron|wood", frame.LEANS),
+        ("What stage does a frog lose its tail?", "metamorphosis|hatching", frame.NO_SENTENCE),
+        ("A saw is best for doing what?", "cutting wood|boiling water", frame.NO_SENTENCE),
+        ("Frozen rain is called known as what?", "hail|fog", frame.NO_SENTENCE),
+        ("What is is the capital of Peru?", "Lima|Quito", frame.NO_SENTENCE),
         ("Which animal is a mammal?", "whale|shark", frame.LEANS),
         ("Which statement describes ice?", "cold water|hot gas", frame.LEANS),
         ("What is an example of a reptile?", "snake|frog", frame.LEANS),

@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import itertools
-import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -14,6 +13,7 @@ from typing import Any
 from formatmix.errors import require_extra
 from formatmix.models.local.backend import Backend, Setup, StoppedError
 from formatmix.models.local.hardware import device_name, dtype_name
+from formatmix.models.local.importing import uncollected
 from formatmix.models.local.tree import obstacle
 from formatmix.models.local.weights import Weights, locate
 from formatmix.models.protocol import Model, Reply, Request
@@ -60,24 +60,10 @@ def _start(setup: Setup, ray: str | None) -> Iterator[Backend]:
         with connect(setup, ray) as cluster:
             yield cluster
     else:
-        with _uncollected():
+        with uncollected():
             from formatmix.models.local.runner import Runner
 
         yield Runner(setup)
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Keep the garbage collector off the objects of torch and transformers, which it would scan many times."""
-    if "transformers" in sys.modules or not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 class _LocalModel:

@@ -1,7 +1,5 @@
 """Requests in, replies out, in one process: by the engine where that is exact, and else by the plain path."""
 
-from typing import Any
-
 import torch
 
 from formatmix.errors import InputError
@@ -13,6 +11,7 @@ from formatmix.models.local.loading import choose_device, choose_dtype, load_mod
 from formatmix.models.local.memory import Limits, keep_freed_memory
 from formatmix.models.local.sampling import Completion
 from formatmix.models.local.tree import obstacle, serves_exactly, sliding_window
+from formatmix.models.local.weights import context_length
 from formatmix.models.protocol import Reply, Request, RequestError
 from formatmix.progress import log
 
@@ -26,7 +25,7 @@ class Runner:
         self._model = load_model(
             setup.weights, revision=setup.revision, device=device, dtype=choose_dtype(setup.dtype, device)
         )
-        self._context = _context(self._model.config.get_text_config(decoder=True))
+        self._context = context_length(self._model.config.to_dict())
         self._limits = limits or Limits.fit(self._model)
         self._engine = None if obstacle(self._model.config.to_dict()) else Engine(self._model, self._limits)
         self._longest_exact = min(self._limits.slots, sliding_window(self._model) or self._limits.slots)
@@ -103,9 +102,3 @@ class Runner:
     def _check_stopped(self, _layer: object, _inputs: object) -> None:
         if self._stopped:
             raise StoppedError
-
-
-def _context(config: Any) -> int | None:
-    """How many tokens the model takes; None for one without positions."""
-    lengths = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len", "seq_length"))
-    return next((length for length in lengths if length), None)

@@ -1,6 +1,7 @@
 """Find a model in a folder or on the hub, and name its content. Loads neither torch nor the weights."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -34,6 +35,13 @@ class Weights:
         """The hub commit, or a hash of the folder's files. Both cover the tokenizer and the chat template."""
         own = self.commit or digest({path.name: _hash(path) for path in _content(Path(self.source))})
         return f"{own}+{self.base.fingerprint()}" if self.base else own
+
+
+def context_length(config: Mapping[str, Any]) -> int | None:
+    """How many tokens the model takes; None for one without positions."""
+    text = config.get("text_config") or config
+    names = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
+    return next((text[name] for name in names if text.get(name)), None)
 
 
 def locate(source: str, revision: str | None = None) -> Weights:

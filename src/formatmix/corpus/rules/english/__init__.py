@@ -51,7 +51,7 @@ def frame(item: Item) -> Frame:
         raise UnfitError(LONG_ANSWER)
     if gold.shape == "clause" or _NO_PHRASE.search(gold.text):
         raise UnfitError(NOT_A_PHRASE)
-    if PATTERNS["run_on"].search(sentence):
+    if PATTERNS["run_on"].search(sentence) or PATTERNS["garbled"].search(sentence):
         raise UnfitError(NO_SENTENCE)
     reason = NO_SENTENCE
     for question, cloze in _readings(sentence, gold):

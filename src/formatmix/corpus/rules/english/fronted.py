@@ -171,7 +171,8 @@ def _with_noun(phrase: Sequence[str], predicate: Sequence[str], gold: Claim) -> 
     elif predicate[0] in LISTS["be"] and not is_predicate(predicate[1:]):
         yield from _with_noun_is(phrase, predicate, gold)
     elif is_inverted(predicate):
-        if not _YOU_CALL.match(" ".join(predicate)) and (clause := statement(predicate)):
+        lacks_preposition = head(phrase).among("setting") and not is_stranded(predicate)
+        if not lacks_preposition and not _YOU_CALL.match(" ".join(predicate)) and (clause := statement(predicate)):
             yield from _defined(phrase, f"{'when' if head(phrase).among('time') else 'that'} {clause}", gold)
     elif _agrees(phrase, predicate) and not is_stranded(predicate) and not _is_inverted_perfect(predicate):
         yield from _defined(phrase, f"that {' '.join(predicate)}", gold)

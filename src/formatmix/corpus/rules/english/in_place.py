@@ -12,7 +12,7 @@ from formatmix.text import BLANK
 _NAMES = re.compile(r"\b(?:is|are|was|were|be|called|as|termed|named|considered|becomes?|remains?)$")
 _ARTICLE_LAST = re.compile(r"(?:^| )(?:an?|a ?\(n\)|a/an|the)$", re.IGNORECASE)
 _PARTITIVE = re.compile(r"\b(?:any|one|most|each|some|many) of$")
-_RESTRICTS = re.compile(r"(?:that|\w+ed|found|known|made) ")
+_RESTRICTS = re.compile(r"(?:\w+ly )?(?:that|\w+ed|found|known|made) ")
 _TAKES_NO_ARTICLE = re.compile(
     r"(?:\b(?:their|its|his|her|your|our|one|two|three|four|each|every|many|more|less|(?:type|kind|sort)s? of)|['’]s)$"
 )
@@ -42,7 +42,7 @@ def _with_noun(lead: str, phrase: list[str], rest: str, gold: Claim) -> Iterator
     if not noun:
         return
     last = word(noun[-1])
-    if gold.qualifies(last) and not asked.among("attribute"):
+    if gold.qualifies(last) and not asked.among("attribute", "naming"):
         if len(noun) <= 2 and not word(noun[0]).adjective and noun[0] != "other" and not asked.among("measure"):
             article = "" if _ARTICLE_LAST.search(lead) or last.plural else _article(last, kind)
             yield Cloze(f"{lead} {article} {BLANK} {' '.join(noun)} {rest}", ("adjective", "noun"), modifies=noun[-1])
