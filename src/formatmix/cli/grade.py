@@ -19,6 +19,7 @@ def command(
     *,
     judge: tuple[str, ...] = (),
     judge_all: bool = False,
+    prompts: Path | None = None,
     flags: Flags = SessionFlags(),
 ) -> None:
     """Grade the replies in a JSON Lines file, and print each line again with its outcome.
@@ -31,13 +32,15 @@ def command(
         A model that decides what the rules are unsure of. Repeat it for a panel.
     judge_all
         Send the judges every free-text reply.
+    prompts
+        A folder of templates that replace the judges' prompts.
     """
     source = sys.stdin.buffer if str(file) == "-" else file
     with open_session(flags) as session:
         if flags.dry_run:
-            return expect_grade(source, judges=judge, judge_all=judge_all, session=session)
+            return expect_grade(source, judges=judge, judge_all=judge_all, prompts=prompts, session=session)
         try:
-            _show(grade(source, judges=judge, judge_all=judge_all, session=session))
+            _show(grade(source, judges=judge, judge_all=judge_all, prompts=prompts, session=session))
         except JudgingError as error:
             _show(error.lines)
             raise

@@ -72,19 +72,20 @@ class _Job(NamedTuple):
 
 
 def grade(
-    lines_or_path: Source,
+    source: Source,
     *,
     judges: Sequence[str] = (),
     judge_all: bool = False,
+    prompts: StrPath | None = None,
     session: "Session | None" = None,
 ) -> list[Line]:
     """Each line again with `outcome`, `sure`, `graded_by` and `reason`.
 
     Takes a JSON Lines file, or its lines as mappings or as text. Every line is checked before any is graded.
     """
-    jobs = _read(lines_or_path)
+    jobs = _read(source)
     if judges or judge_all:
-        grades = _by_panel(jobs, judges, judge_all, session)
+        grades = _by_panel(jobs, judges, judge_all, prompts, session)
     else:
         grades = [grade_by_rules(job.task, job.response, cut_off=job.cut_off) for job in jobs]
     lines = [
@@ -96,14 +97,18 @@ def grade(
     return lines
 
 
-def expect_grade(lines_or_path: Source, *, judges: Sequence[str], judge_all: bool, session: "Session") -> None:
+def expect_grade(
+    source: Source, *, judges: Sequence[str], judge_all: bool, prompts: StrPath | None, session: "Session"
+) -> None:
     """Add the judges' calls to the session's forecast."""
     from formatmix.grading.panel import expect_judging
 
-    expect_judging(session, judges, (job.task for job in _read(lines_or_path)), judge_all=judge_all)
+    expect_judging(session, judges, (job.task for job in _read(source)), judge_all=judge_all, prompts=prompts)
 
 
-def _by_panel(jobs: list[_Job], judges: Sequence[str], judge_all: bool, session: "Session | None") -> list[Grade]:
+def _by_panel(
+    jobs: list[_Job], judges: Sequence[str], judge_all: bool, prompts: StrPath | None, session: "Session | None"
+) -> list[Grade]:
     from formatmix.grading.panel import Grader
     from formatmix.models.session import Session
     from formatmix.models.stream import for_each
@@ -112,7 +117,7 @@ def _by_panel(jobs: list[_Job], judges: Sequence[str], judge_all: bool, session:
     grades: dict[int, Grade] = {}
 
     async def grade_all() -> None:
-        grader = await Grader.open(session, judges, judge_all=judge_all)
+        grader = await Grader.open(session, judges, judge_all=judge_all, prompts=prompts)
         with progress("Grading", len(jobs)) as advance:
 
             async def grade_one(index: int) -> None:
@@ -126,10 +131,10 @@ def _by_panel(jobs: list[_Job], judges: Sequence[str], judge_all: bool, session:
     return [grades[index] for index in range(len(jobs))]
 
 
-def _read(lines_or_path: Source) -> list[_Job]:
-    if not isinstance(lines_or_path, str | os.PathLike):
-        return list(_jobs(lines_or_path, "line"))
-    path = Path(lines_or_path)
+def _read(source: Source) -> list[_Job]:
+    if not isinstance(source, str | os.PathLike):
+        return list(_jobs(source, "line"))
+    path = Path(source)
     if not path.exists() or path.is_dir():
         raise InputError(f"{path} {'is a folder, not a JSON Lines file' if path.exists() else 'does not exist'}")
     with path.open("rb") as file:

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ class Cache:
             "SELECT text, finish_reason, prompt_tokens, completion_tokens FROM replies WHERE key = ? AND saved_ns >= ?",
             (key, self._since_ns),
         )
-        return Reply(*rows[0], True) if rows else None
+        return replace(Reply(*rows[0]), cached=True) if rows else None
 
     def put(self, key: bytes, reply: Reply) -> Reply:
         """Return the reply that now stands: where another command saved one first, both go on with that."""

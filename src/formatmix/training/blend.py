@@ -53,7 +53,7 @@ def read_chat(path: Path) -> list[Row]:
     """Every conversation of a JSON Lines file. One bad line refuses the file, because the ratio would be wrong."""
     if not path.is_file():
         raise InputError(f"--blend {path}: no such file")
-    rows = []
+    rows: list[Row] = []
     with path.open("rb") as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
             if not line.strip():

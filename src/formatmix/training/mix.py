@@ -64,7 +64,7 @@ def _ranking(base: Run, corpus: Corpus, item_ids: Collection[str], seed: int) ->
     scores = scores.where([item.id in item_ids for item in scores.items])
     if len(scores.items) < len(item_ids):
         raise InputError(f"--base {base.path} does not cover the training items: evaluate with --split train")
-    if unknown := int((~scores.graded_ifp.any(axis=2)).any(axis=1).sum()):
+    if unknown := int((scores.graded_ifp.sum(axis=2).min(axis=1) == 0).sum()):
         log.warning("%d items of %s lack every reply in some format, and are chosen last", unknown, base.path)
     return by_inconsistency(scores, seed)
 

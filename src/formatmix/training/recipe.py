@@ -11,7 +11,7 @@ _FULL_RATE = 2e-5
 _WARM_UP = 0.05
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     """How to train."""
 

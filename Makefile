@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BANK ?= src/formatmix/banks/bundled.csv
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+
+.PHONY: demo test lint bench lock
+
+demo: .venv/local
+	$(BIN)/formatmix run --arms full --paraphrases 1 --max-tokens 32 --out demo
+
+test: .venv/dev
+	$(BIN)/pytest
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev
+	$(BIN)/python -m benchmarks.inference $(BANK)
+	$(BIN)/python -m benchmarks.training $(BANK)
+	$(BIN)/python -m benchmarks.serving --rounds 3
+
+# Resolves pyproject.toml afresh. torch is held, without the suffix that names its build.
+lock:
+	$(PYTHON) -m venv --clear --upgrade-deps .venv
+	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable ".[ray,inspect]" --group dev --group peers
+	$(BIN)/python -m pip freeze --all --exclude-editable | sed 's/+.*//' > requirements.lock
+
+.venv/local: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --upgrade pip
+	$(INSTALL) --editable ".[local]"
+	touch $@
+
+.venv/dev: .venv/local
+	$(INSTALL) --editable ".[ray,inspect]" --group dev --group peers
+	touch $@
