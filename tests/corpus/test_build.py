@@ -137,3 +137,9 @@ def test_mmlu_and_mmlu_pro_share_no_stem_across_splits(shared, tmp_path):
     train, test = ({identity(item.question) for item in seen if item.split == split} for split in ("train", "test"))
     assert train and test and not train & test
     assert corpus.manifest.summary["rejected"]["duplicate"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_small_sample_has_its_share_of_each_split(tmp_path, seed):
+    corpus = build(write_bank(tmp_path / "bank.jsonl", 400), tmp_path / "corpus", limit=10, seed=seed)
+    assert corpus.manifest.summary["kept"]["test"] in (2, 3)

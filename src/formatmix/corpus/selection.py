@@ -46,7 +46,7 @@ class Selection:
         """Keep up to `limit` items of these splits, and give every format to test items and a share of the others."""
         items = [item for item in self._items if item.split in splits and item.id not in self.rejected]
         # One order serves both samples, so a larger limit or share keeps all that a smaller one paid for.
-        waiting = iter(sorted(items, key=self._rank))
+        waiting = iter(self._in_order(items))
         places = min(self._limit or len(items), len(items))
         sample: list[Item] = []
         with progress("building", places) as advance:
@@ -75,6 +75,14 @@ class Selection:
         for name in FORMATS:
             for number, (draft, origin) in enumerate(paraphrases.get(name, ())):
                 yield to_variant(item, name, number, draft, origin)
+
+    def _in_order(self, items: Sequence[Item]) -> list[Item]:
+        """A seeded order in which the splits take turns, so that even a short sample has its share of each."""
+        by_split: defaultdict[str | None, list[Item]] = defaultdict(list)
+        for item in sorted(items, key=self._rank):
+            by_split[item.split].append(item)
+        turns = {item.id: (at / len(side), item.split) for side in by_split.values() for at, item in enumerate(side)}
+        return sorted(items, key=lambda item: turns[item.id])
 
     def _rank(self, item: Item) -> float:
         return draw(self._seed, "sample", identity(item.question), identity(item.gold))
