@@ -67,7 +67,7 @@ def test_trl_trains_on_the_reply_alone(corpus, tmp_path):
         learning_rate=1e-3,
         logging_steps=1,
         save_strategy="no",
-        gradient_checkpointing=False,
+        activation_checkpointing=False,
         model_init_kwargs={"dtype": torch.float32},
     )
     trainer = SFTTrainer(SMALL_MODEL, settings, train_dataset=rows, peft_config=LoraConfig())
