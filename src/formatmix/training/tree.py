@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from formatmix.models.local.attention import attention_dtype
 from formatmix.models.local.chat import Example
 
 # Tokens in a block of attention. Small blocks skip most masked pairs; a GPU gains more from few calls.
@@ -93,7 +94,7 @@ def _blocks(ends: Tensor, edges: list[int], dtype: torch.dtype) -> Blocks:
         visible = (seen <= tokens) & (tokens < ends[seen])
         sizes.append(stop - start)
         keys.append(seen)
-        masks.append(torch.where(visible, 0.0, -torch.inf).to(dtype))
+        masks.append(torch.where(visible, 0.0, -torch.inf).to(attention_dtype(ends.device, dtype)))
     return Blocks(sizes, torch.cat(keys), masks)
 
 
@@ -113,6 +114,7 @@ def attend(
 
     # Only the CPU's fused kernel takes both a mask and fewer key heads than query heads.
     grouped = query.is_cpu and not softcap
+    dtype = attention_dtype(query.device, value.dtype)
 
     def mix(q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
         if not softcap:
@@ -124,11 +126,12 @@ def attend(
         return [part.transpose(0, 1)[None] for part in torch.split(states, sizes)]
 
     def gather(states: Tensor) -> list[Tensor]:
-        seen = states.squeeze(0).transpose(0, 1).index_select(0, blocks.keys)
+        seen = states.to(dtype).squeeze(0).transpose(0, 1).index_select(0, blocks.keys)
         if not grouped:
             seen = seen.repeat_interleave(query.shape[1] // states.shape[1], dim=1)
         return cut(seen, [mask.shape[1] for mask in blocks.masks])
 
-    queries = cut(query.squeeze(0).transpose(0, 1), blocks.sizes)
-    outputs = map(mix, queries, gather(key), gather(value), blocks.masks)
-    return torch.cat([output.transpose(1, 2) for output in outputs], dim=1), None
+    queries = cut(query.to(dtype).squeeze(0).transpose(0, 1), blocks.sizes)
+    with torch.autocast(query.device.type, enabled=False):
+        outputs = list(map(mix, queries, gather(key), gather(value), blocks.masks))
+    return torch.cat([output.transpose(1, 2) for output in outputs], dim=1).to(value.dtype), None

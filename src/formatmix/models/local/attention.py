@@ -47,11 +47,17 @@ class Shape:
         return self.layers * 2 * self.kv_heads * self.width * dtype.itemsize
 
 
+def attention_dtype(device: torch.device, dtype: torch.dtype) -> torch.dtype:
+    """A CPU attends faster in float32, even one that multiplies large matrices faster in 16 bits."""
+    return torch.float32 if device.type == "cpu" else dtype
+
+
 class Store:
     """Keys and values by [layer, slot, head, width]. All its memory is taken at once, so a run's does not grow."""
 
     def __init__(self, shape: Shape, slots: int, device: torch.device, dtype: torch.dtype) -> None:
         self.shape = shape
+        dtype = attention_dtype(device, dtype)
         self.keys = torch.zeros(shape.layers, slots, shape.kv_heads, shape.width, device=device, dtype=dtype)
         self.values = torch.zeros_like(self.keys)
 
@@ -105,7 +111,7 @@ class _Blocks:
 
 
 class _InPlace:
-    """One token a sequence, by sparse products that read the store where it lies. For float32 on a CPU."""
+    """One token a sequence, by sparse products that read the store where it lies. For a CPU."""
 
     def __init__(self, spans: Sequence[Span], store: Store) -> None:
         shape = store.shape
@@ -154,8 +160,7 @@ class Step:
         replying = next((number for number, span in enumerate(spans) if len(span.tokens) > 1), len(spans))
         self._parts: list[tuple[slice, _Blocks | _InPlace]] = []
         if replying:
-            sparse = store.keys.device.type == "cpu" and store.keys.dtype == torch.float32
-            singles = _InPlace(spans[:replying], store) if sparse else _Blocks(spans[:replying], store, 1)
+            singles = _InPlace(spans[:replying], store) if store.keys.is_cpu else _Blocks(spans[:replying], store, 1)
             self._parts.append((slice(replying), singles))
         if spans[replying:]:
             self._parts.append((slice(replying, None), _Blocks(spans[replying:], store, _PROMPT_BLOCK)))
@@ -183,5 +188,6 @@ def attend(
     **_unused: Any,
 ) -> tuple[Tensor, None]:
     """transformers' attention interface: [1, head, token, width] in, [1, token, head, width] out."""
-    queries, keys, values = (states[0].transpose(0, 1) for states in (query, key, value))
-    return step.attend(module.layer_idx, queries, keys, values, scaling, softcap)[None], None
+    dtype = attention_dtype(query.device, query.dtype)
+    queries, keys, values = (states[0].transpose(0, 1).to(dtype) for states in (query, key, value))
+    return step.attend(module.layer_idx, queries, keys, values, scaling, softcap)[None].to(query.dtype), None

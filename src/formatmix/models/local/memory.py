@@ -8,7 +8,7 @@ from typing import Any
 import psutil
 import torch
 
-from formatmix.models.local.attention import Shape
+from formatmix.models.local.attention import Shape, attention_dtype
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _MEBIBYTE = 2**20
@@ -29,13 +29,14 @@ class Limits:
         config = model.config.get_text_config(decoder=True)
         # A recurrent model has no keys, and the activations of a token stand in for them.
         has_keys = getattr(config, "num_attention_heads", None)
-        token_bytes = Shape.of(config).token_bytes(model.dtype) if has_keys else config.hidden_size * 256
+        dtype = attention_dtype(model.device, model.dtype)
+        token_bytes = Shape.of(config).token_bytes(dtype) if has_keys else config.hidden_size * 256
         if model.device.type == "cuda":
             torch.cuda.empty_cache()
             free, _ = torch.cuda.mem_get_info(model.device)
             return cls(slots=min(2**18, int(free * 0.6) // token_bytes), tokens=4096, rows=1024)
         # A CPU reaches its full matrix rate at a few hundred rows, so more memory than this would buy nothing.
-        useful = max(model.get_memory_footprint(), 256 * _MEBIBYTE)
+        useful = max(model.num_parameters() * dtype.itemsize, 256 * _MEBIBYTE)
         memory = min(useful, psutil.virtual_memory().available // 3)
         return cls(slots=min(2**14, memory // token_bytes), tokens=640, rows=384)
 
