@@ -23,6 +23,7 @@ PICKS = {
         ("The answer is **(C) Shark**.", "C"), ("- **A** is a mammal\n- **C** is a fish\n\n**Answer: C**", "C"),
         ("~~B~~ C", "C"), ('{"answer": "C"}', "C"), ("<answer>B</answer>", "B"), ("**Final Answer**\nD", "D"),
     ]),
+    "the text and then its letter": (GRADES, [("C (A)", "A"), ("B (D).", "D"), ("C (B)", None)]),
     "a leaning": (SHARK, [("Torn between A and C, I lean towards C.", "C"), ("A或C都像，我更倾向于C。", "C")]),
     "case and wrappers": (SHARK, [
         ("c", "C"), ("(c)", "C"), ("c)", "C"), ("[C]", "C"), ("'b'", "B"), ("ANSWER: d.", "D"), ("Option c", "C"),

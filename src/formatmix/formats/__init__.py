@@ -40,6 +40,11 @@ def problems(item: Item, format: str, draft: Draft) -> list[str]:
     return found
 
 
+def _spelled_out(draft: Draft) -> str:
+    """A choice is taught as its text and then its letter: a small model learns little from the letter alone."""
+    return f"{draft.options[LETTERS.index(draft.answer)]} ({draft.answer})" if draft.options else draft.answer
+
+
 def to_variant(item: Item, format: str, paraphrase: int, draft: Draft, origin: Origin) -> Variant:
     """Give a draft its prompt and target. The item's split chooses the instruction."""
     assert item.split is not None
@@ -59,7 +64,7 @@ def to_variant(item: Item, format: str, paraphrase: int, draft: Draft, origin: O
         aliases=(item.aliases or ()) if reply == "text" else (),
         distractors=distractors(item) if reply == "text" else None,
         prompt="\n".join([draft.question, *options, words.instructions[format][item.split][paraphrase]]),
-        target=words.truth[draft.answer] if reply == "truth" else draft.answer,
+        target=words.truth[draft.answer] if reply == "truth" else _spelled_out(draft),
         origin=origin,
     )
 

@@ -56,6 +56,11 @@ def read_choice(task: Task, reply: Reply) -> Grade | None:
     """The grade of the option that the reply picks, or None where it names none."""
     if (bare := reply.text.removesuffix(".")) in tuple(LETTERS[: len(task.options)]):
         return _grade(task, bare, sure=True)
+    # An option's whole text before its own letter, whatever other options or letters that text holds.
+    text, _, label = bare.rpartition(" ")
+    for letter, option in zip(LETTERS, task.options, strict=False):
+        if label == f"({letter})" and text == phrase(option).text:
+            return _grade(task, letter, sure=True)
     claims = _claims(task, reply)
     picks = standing(reply, claims)
     values = values_of(picks)

@@ -12,6 +12,7 @@ from formatmix.evaluation.evaluate import DEFAULT_MAX_TOKENS
 from formatmix.evaluation.questions import Part, Questions
 from formatmix.folders import Corpus, Mix
 from formatmix.progress import log
+from formatmix.records import Variant
 from formatmix.store import Manifest, StrPath, check_out, peek_manifest, write_folder
 
 Files = dict[str, str]
@@ -48,11 +49,16 @@ def _llama_factory(mix: Mix) -> Files:
     return _messages(mix) | {"dataset_info.json": json.dumps({"formatmix": entry}, indent=2) + "\n"}
 
 
+def _expected(variant: Variant) -> str:
+    """What another tool's string match should look for: of a choice, only the letter."""
+    return variant.answer if variant.options else variant.target
+
+
 def _lm_eval(questions: Questions, out: Path) -> Files:
-    fields = {"id", "item_id", "format", "paraphrase", "prompt", "target"}
+    fields = {"id", "item_id", "format", "paraphrase", "prompt"}
     data = "samples.jsonl"
     return {
-        data: _lines(variant.model_dump(include=fields) for variant in questions.variants()),
+        data: _lines(each.model_dump(include=fields) | {"target": _expected(each)} for each in questions.variants()),
         "formatmix.yaml": _render("lm_eval.yaml", data=out.resolve() / data, max_tokens=DEFAULT_MAX_TOKENS),
     }
 
@@ -63,7 +69,7 @@ def _inspect(questions: Questions, out: Path) -> Files:
         {
             "id": variant.id,
             "input": variant.prompt,
-            "target": variant.target,
+            "target": _expected(variant),
             "metadata": variant.model_dump(include=about),
         }
         for variant in questions.variants()

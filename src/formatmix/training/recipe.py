@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from formatmix.errors import InputError
 
-_LORA_RATE = 5e-4
+_LORA_RATE = 3e-3
 _FULL_RATE = 2e-5
 _WARM_UP = 0.05
 
@@ -16,7 +16,7 @@ class Recipe:
     """How to train."""
 
     learning_rate: float | None = None
-    """The peak learning rate. By default 5e-4 for LoRA and 2e-5 with --full."""
+    """The peak learning rate. By default 3e-3 for LoRA and 2e-5 with --full."""
     epochs: int = 1
     """Passes over the mix."""
     batch_size: int = 16
