@@ -112,6 +112,14 @@ def test_bfloat16_products_keep_float32_weights_and_the_direction_of_the_gradien
     assert torch.cosine_similarity(exact, rounded, dim=0) > 0.99
 
 
+def test_bfloat16_on_a_cpu_rounds_the_tokens_up_and_keeps_the_loss():
+    for size in range(2, len(BATCH)):
+        exact, tokens = learner_of(adapt(tiny_model())).find_gradients(BATCH[:size])
+        loss, computed = learner_of(adapt(tiny_model().bfloat16()), torch.bfloat16).find_gradients(BATCH[:size])
+        assert computed == (tokens if tokens <= 32 else -(-tokens // 32) * 32)
+        assert loss == pytest.approx(exact, rel=0.01)
+
+
 def test_a_loss_that_is_not_finite_is_an_error_and_moves_no_weight():
     model = tiny_model()
     model.model.norm.weight.data[0] = torch.inf

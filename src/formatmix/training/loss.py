@@ -13,6 +13,7 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 
 from formatmix.errors import InputError
 from formatmix.models.local.chat import Example
+from formatmix.models.local.linear import rounded_up
 from formatmix.training import tree
 
 _ATTENTION = "formatmix_training_tree"
@@ -84,7 +85,9 @@ class Loss:
         return {"input_ids": ids[:, :-1].contiguous(), "attention_mask": real}, sources, ids[:, 1:].flatten()[sources]
 
     def _select(self, module: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
-        return (inputs[0].flatten(0, 1).index_select(0, self._sources)[None],)
+        states = inputs[0].flatten(0, 1).index_select(0, self._sources)[None]
+        return (states if self._dtype == torch.float32 else rounded_up(states),)
 
     def _spread(self, module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
-        return output.new_zeros(*self._shape, output.shape[-1]).index_copy(1, self._sources, output)
+        selected = output[:, : len(self._sources)]
+        return output.new_zeros(*self._shape, output.shape[-1]).index_copy(1, self._sources, selected)

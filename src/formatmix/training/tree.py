@@ -15,10 +15,12 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from formatmix.models.local.attention import attention_dtype
 from formatmix.models.local.chat import Example
+from formatmix.models.local.linear import spare_rows
 
 # Tokens in a block of attention. Small blocks skip most masked pairs; a GPU gains more from few calls.
 _CPU_BLOCK = 48
 _GPU_BLOCK = 1024
+_TOKEN_STEP = 32
 
 
 def walk(examples: Sequence[Example]) -> Iterator[tuple[Example, int]]:
@@ -77,6 +79,12 @@ def grow(examples: Sequence[Example], device: torch.device, dtype: torch.dtype) 
             if is_target:
                 sources.append(token)
                 labels.append(label)
+    if device.type == "cpu" and dtype != torch.float32:
+        # These products go through oneDNN. A spare token sees only itself and predicts nothing.
+        for _ in range(spare_rows(len(ids), _TOKEN_STEP)):
+            ids.append(0)
+            positions.append(0)
+            ends.append(len(ids))
     return Tree(
         ids=torch.tensor(ids, device=device),
         positions=torch.tensor(positions, device=device),

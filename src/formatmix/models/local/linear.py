@@ -4,6 +4,22 @@ import torch
 from torch import Tensor, nn
 
 _TYPICAL_ROWS = 256
+_ROW_STEP = 16
+
+
+def spare_rows(rows: int, step: int = _ROW_STEP) -> int:
+    """How many rows round a product up to a multiple of `step`. Fewer than one step stay as they are.
+
+    oneDNN builds and keeps a kernel for each number of rows, at about half a megabyte each. With every number in
+    use, a long run's memory grows by a gigabyte.
+    """
+    return -rows % step if rows > step else 0
+
+
+def rounded_up(states: Tensor) -> Tensor:
+    """[..., row, width], with its spare rows as zeros."""
+    spare = spare_rows(states.shape[-2])
+    return nn.functional.pad(states, (0, 0, 0, spare)) if spare else states
 
 
 def can_pack(weight: Tensor) -> bool:
@@ -24,8 +40,9 @@ class PackedLinear(nn.Module):
         self._bias = None if bias is None else bias.detach()
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._weight, self._bias, "none", [], "")
-        return outputs
+        rows = inputs.flatten(0, -2)
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(rounded_up(rows), self._weight, self._bias, "none", [], "")
+        return outputs[: len(rows)].unflatten(0, inputs.shape[:-1])
 
 
 def pack(module: nn.Module) -> None:
