@@ -112,6 +112,9 @@ def near_places(gold: Text, reply: Reply, rivals: frozenset[str]) -> Iterator[Sp
     for overlap in overlaps(gold, reply, reply.question.keys):
         if overlap.span in turned_down or _is_in_longer_name(reply, overlap.span):
             continue
+        # The `solute` of a question is no attempt at `solution`.
+        if all(token.key in reply.question.keys for token in reply.tokens[slice(*map(reply.index, overlap.span))]):
+            continue
         is_telling = not overlap.missing or any(token.key not in rivals for token in overlap.found)
         if is_telling and _is_enough(gold, overlap, reply):
             yield overlap.span
