@@ -63,6 +63,12 @@ def test_a_gain_from_readable_answers_alone_is_flagged(corpus, tmp_path):
     assert "does not show clearly on the 10 items that both" in finding(Results.of([base, full])).details[1]
 
 
+def test_a_gain_names_the_format_that_it_cost(corpus, tmp_path):
+    base = made_up_run(tmp_path / "base", corpus, solving(4, 30, 30, 40))
+    full = made_up_run(tmp_path / "full", corpus, solving(40, 30, 30, 24))
+    assert finding(Results.of([base, full])).details[1].endswith("These move clearly the other way: OPEN −40.0.")
+
+
 def test_seeds_are_one_arm(corpus, tmp_path):
     runs = [made_up_run(tmp_path / "base", corpus, solving(30, 2, 2, 2))] + [
         made_up_run(tmp_path / f"full-seed{seed}", corpus, solving(30, n, n, n), trained=training("full", seed, 1.0))

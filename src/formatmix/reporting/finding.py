@@ -59,9 +59,14 @@ def _pair_detail(results: Results, pair: dict[str, Any]) -> str:
     if change["clear"] and not (readable["pass_all"]["clear"] and readable["pass_all"]["value"] * change["value"] > 0):
         text += f" It does not show clearly on the {counted(readable['items'], 'item')} that both answered readably."
     others = {label: pick(pair, *path) for path, label in results.statistics.items() if path != ("pass_all",)}
-    moved = [f"{label} {points(figure['value'])}" for label, figure in others.items() if figure["clear"]]
-    if moved and results.headlines and not change["clear"]:
-        text += f" Other changes are clear: {', '.join(moved)}."
+    moved = [
+        f"{label} {points(figure['value'])}"
+        for label, figure in others.items()
+        if figure["clear"] and not (change["clear"] and figure["value"] * change["value"] > 0)
+    ]
+    if moved and results.headlines:
+        lead = "These move clearly the other way" if change["clear"] else "Other changes are clear"
+        text += f" {lead}: {', '.join(moved)}."
     return text
 
 
