@@ -42,7 +42,7 @@ class PackedLinear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2)
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(rounded_up(rows), self._weight, self._bias, "none", [], "")
-        return outputs[: len(rows)].view(*inputs.shape[:-1], -1)
+        return outputs[: len(rows)].view(*inputs.shape[:-1], outputs.shape[-1])
 
 
 def pack(module: nn.Module) -> None:
