@@ -12,9 +12,9 @@ from pathlib import Path
 
 from benchmarks.harness import FORMATMIX, compare
 from formatmix.banks import import_items
-from formatmix.folders import Corpus
-from formatmix.records import Item
-from formatmix.store import atomic, dump_records
+from formatmix.core.records import Item
+from formatmix.storage.folders import Corpus
+from formatmix.storage.store import atomic, dump_records
 
 _OPENINGS = {"en": "A student takes quiz {}. ", "zh": "某学生参加第{}次测验。"}
 

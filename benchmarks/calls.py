@@ -16,13 +16,13 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from formatmix.banks import import_items
+from formatmix.core.hashing import draw
+from formatmix.core.records import Item
 from formatmix.corpus.build import build
 from formatmix.corpus.tasks import Tasks
 from formatmix.formats import FORMATS, Draft, problems
-from formatmix.hashing import draw
 from formatmix.prompts import Prompts
-from formatmix.records import Item
-from formatmix.store import write_text
+from formatmix.storage.store import write_text
 from tests.corpus.scripted_pool import MEMBERS, ScriptedPool, paraphrases
 
 Call = tuple[str, str]

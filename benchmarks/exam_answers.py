@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from formatmix.jsonl import read_lines
-from formatmix.records import LETTERS
+from formatmix.core.jsonl import read_lines
+from formatmix.core.records import LETTERS
 
 Line = dict[str, Any]
 

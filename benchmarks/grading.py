@@ -20,10 +20,10 @@ from typing import Any
 
 from benchmarks.exam_answers import exam_answers
 from benchmarks.harness import machine
+from formatmix.core.hashing import draw
+from formatmix.core.jsonl import read_lines
 from formatmix.grading.files import grade
 from formatmix.grading.rules import Task, grade_by_rules
-from formatmix.hashing import draw
-from formatmix.jsonl import read_lines
 from formatmix.pretrained.process import tune_process
 
 Line = dict[str, Any]

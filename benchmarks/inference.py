@@ -15,11 +15,11 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import FORMATMIX, Timing, compare, measure
-from formatmix.folders import Corpus, Run
+from formatmix.core.records import PARAPHRASES
 from formatmix.formats import FORMATS
 from formatmix.pretrained.hardware import dtype_name
 from formatmix.pretrained.weights import locate
-from formatmix.records import PARAPHRASES
+from formatmix.storage.folders import Corpus, Run
 
 _PEERS = ("lm-eval", "generate")
 _DTYPES = ("bfloat16", "int8")

@@ -12,14 +12,14 @@ from pathlib import Path
 from unittest.mock import patch
 
 from formatmix.banks import import_items
+from formatmix.core.hashing import shuffled
+from formatmix.core.records import Item
 from formatmix.corpus import rules
 from formatmix.corpus.build import build
 from formatmix.formats import UnfitError
-from formatmix.hashing import shuffled
 from formatmix.models.session import Session
 from formatmix.prompts import replies
-from formatmix.records import Item
-from formatmix.store import write_text
+from formatmix.storage.store import write_text
 
 
 def by_rules(item: Item) -> str:

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from benchmarks.harness import FORMATMIX, machine, measure
 from formatmix.banks import BUNDLED
+from formatmix.core.records import Variant
 from formatmix.corpus.build import build
 from formatmix.evaluation.questions import Questions
-from formatmix.records import Variant
 from tests.browser import chromium, visit
 from tests.reporting.made_up import made_up_run, training
 

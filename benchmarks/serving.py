@@ -21,9 +21,9 @@ from pathlib import Path
 from typing import cast
 
 from benchmarks.harness import FORMATMIX, Command, compare, measure
-from formatmix.folders import Corpus
-from formatmix.hashing import draw
-from formatmix.interop.export import export
+from formatmix.core.hashing import draw
+from formatmix.integrations.export import export
+from formatmix.storage.folders import Corpus
 from tests.samples import sum_corpus
 
 TRIAL_ITEMS = 30

@@ -10,11 +10,11 @@ from typing import Any
 
 from benchmarks.arithmetic import matrix_rate
 from benchmarks.harness import FORMATMIX, compare, measure
-from formatmix.folders import Mix
-from formatmix.hashing import shuffled
+from formatmix.core.hashing import shuffled
 from formatmix.pretrained.hardware import dtype_name
 from formatmix.pretrained.loading import choose_dtype, load_model
-from formatmix.store import Manifest, read_manifest, write_folder
+from formatmix.storage.folders import Mix
+from formatmix.storage.store import Manifest, read_manifest, write_folder
 from formatmix.training.lora import Adapted, add_adapters
 from formatmix.training.recipe import Recipe
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from formatmix.folders import Corpus
+from formatmix.core.records import Item, Origin
 from formatmix.formats import FORMATS, to_variants
-from formatmix.records import Item, Origin
-from formatmix.store import Manifest, write_folder
+from formatmix.storage.folders import Corpus
+from formatmix.storage.store import Manifest, write_folder
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

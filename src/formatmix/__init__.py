@@ -9,66 +9,66 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from formatmix.adopting import adopt as adopt
+    from formatmix.auditing.adopting import adopt as adopt
     from formatmix.auditing.folder import audit as audit
     from formatmix.banks import Layout as Layout
     from formatmix.banks import import_items as import_items
-    from formatmix.callback import EvaluationCallback as EvaluationCallback
+    from formatmix.comparison.compare import compare as compare
+    from formatmix.core.errors import FormatmixError as FormatmixError
+    from formatmix.core.errors import IncompleteError as IncompleteError
+    from formatmix.core.errors import InputError as InputError
     from formatmix.corpus.adding import register_format as register_format
     from formatmix.corpus.build import build as build
     from formatmix.corpus.screen import screen as screen
-    from formatmix.errors import FormatmixError as FormatmixError
-    from formatmix.errors import IncompleteError as IncompleteError
-    from formatmix.errors import InputError as InputError
-    from formatmix.evaluation.compare import compare as compare
     from formatmix.evaluation.evaluate import evaluate as evaluate
-    from formatmix.evaluation.guarding.guard import guard as guard
-    from formatmix.evaluation.stopping import gate as gate
-    from formatmix.folders import Corpus as Corpus
-    from formatmix.folders import Mix as Mix
-    from formatmix.folders import Run as Run
     from formatmix.grading.files import grade as grade
-    from formatmix.interop.export import export as export
-    from formatmix.interop.logs import evaluate_log as evaluate_log
-    from formatmix.interop.rewards import agreement_reward as agreement_reward
-    from formatmix.interop.rewards import strict_reward as strict_reward
+    from formatmix.integrations.callback import EvaluationCallback as EvaluationCallback
+    from formatmix.integrations.export import export as export
+    from formatmix.integrations.logs import evaluate_log as evaluate_log
+    from formatmix.integrations.rewards import agreement_reward as agreement_reward
+    from formatmix.integrations.rewards import strict_reward as strict_reward
+    from formatmix.mixing.mix import mix as mix
     from formatmix.models.session import Session as Session
+    from formatmix.regression.forgetting.guard import guard as guard
+    from formatmix.regression.gate import gate as gate
     from formatmix.reporting.page import report as report
+    from formatmix.storage.folders import Corpus as Corpus
+    from formatmix.storage.folders import Mix as Mix
+    from formatmix.storage.folders import Run as Run
     from formatmix.study.stages import run as run
-    from formatmix.training.mix import mix as mix
     from formatmix.training.recipe import Recipe as Recipe
     from formatmix.training.train import train as train
 
 # Imported on first use, so that a command starts without the libraries of the others.
 _HOMES = {
-    "Corpus": "folders",
-    "EvaluationCallback": "callback",
-    "FormatmixError": "errors",
-    "IncompleteError": "errors",
-    "InputError": "errors",
+    "Corpus": "storage.folders",
+    "EvaluationCallback": "integrations.callback",
+    "FormatmixError": "core.errors",
+    "IncompleteError": "core.errors",
+    "InputError": "core.errors",
     "Layout": "banks",
-    "Mix": "folders",
+    "Mix": "storage.folders",
     "Recipe": "training.recipe",
-    "Run": "folders",
+    "Run": "storage.folders",
     "Session": "models.session",
-    "adopt": "adopting",
-    "agreement_reward": "interop.rewards",
+    "adopt": "auditing.adopting",
+    "agreement_reward": "integrations.rewards",
     "audit": "auditing.folder",
     "build": "corpus.build",
-    "compare": "evaluation.compare",
+    "compare": "comparison.compare",
     "evaluate": "evaluation.evaluate",
-    "evaluate_log": "interop.logs",
-    "export": "interop.export",
-    "gate": "evaluation.stopping",
+    "evaluate_log": "integrations.logs",
+    "export": "integrations.export",
+    "gate": "regression.gate",
     "grade": "grading.files",
-    "guard": "evaluation.guarding.guard",
+    "guard": "regression.forgetting.guard",
     "import_items": "banks",
-    "mix": "training.mix",
+    "mix": "mixing.mix",
     "register_format": "corpus.adding",
     "report": "reporting.page",
     "run": "study.stages",
     "screen": "corpus.screen",
-    "strict_reward": "interop.rewards",
+    "strict_reward": "integrations.rewards",
     "train": "training.train",
 }
 __all__ = list(_HOMES)

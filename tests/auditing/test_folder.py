@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from formatmix.auditing.folder import audit
 from formatmix.auditing.labels import LABELS, Label, append_label
 from formatmix.auditing.sample import Case, allocate
-from formatmix.errors import InputError
-from formatmix.folders import Corpus
-from formatmix.store import Manifest, read_records, write_folder
+from formatmix.core.errors import InputError
+from formatmix.storage.folders import Corpus
+from formatmix.storage.store import Manifest, read_records, write_folder
 from tests.reporting.made_up import made_up_run, solving
 from tests.samples import sum_corpus, sum_item, sum_variants
 

@@ -13,7 +13,7 @@ from openpyxl import load_workbook
 from pyarrow import feather, parquet
 
 from formatmix.banks.table import MAX_FILE_BYTES
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from tests.banks.samples import CSV, EXPECTED, HEADER, RECORDS, ROWS, content, read
 
 BODY = CSV.partition("\n")[2]

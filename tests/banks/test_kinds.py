@@ -5,7 +5,7 @@ import json
 import pytest
 
 from formatmix.banks import import_items
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from tests.banks.samples import content, read
 
 CITIES = ["Oslo", "Rome", "Lima"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from tests.banks.samples import CSV, EXPECTED, HEADER, RECORDS, ROWS, content, read
 
 CITIES = ("Oslo", "Rome", "Lima")

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from formatmix.banks import import_items
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from tests.banks.samples import HEADER, content, read
 
 PIECES = [*"ABCab012,;|\t\n\r\"'[]{}():. \0、Ａ²", "question", "answer", "options", "A. x ", "B. y ", "\ud800"]

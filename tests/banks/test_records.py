@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from tests.banks.samples import content, read
 
 CITIES = ("Oslo", "Rome", "Lima")

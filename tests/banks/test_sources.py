@@ -10,10 +10,10 @@ import pytest
 from rapidfuzz import fuzz
 
 from formatmix.banks import BUNDLED, import_items, read_items
+from formatmix.core.errors import InputError
+from formatmix.core.text import identity
 from formatmix.corpus.rules import rewrite
-from formatmix.errors import InputError
 from formatmix.formats import UnfitError
-from formatmix.text import identity
 from tests.banks.samples import CSV, EXPECTED, HEADER, RECORDS, ROWS, content, read
 from tests.samples import sum_corpus
 

@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 
+from formatmix.core.text import identity
 from formatmix.corpus import rules
 from formatmix.corpus.build import build, expect_build
 from formatmix.corpus.screen import screen
-from formatmix.text import identity
 from tests.corpus.sample_banks import capital, contents, unfit, write_bank
 
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from formatmix.core.records import Item
 from formatmix.corpus.checks import clean, faults, finish
 from formatmix.formats import Draft
-from formatmix.records import Item
 
 ITEM = Item(id="1", question="What is the capital of France?", options=("Paris", "Lyon"), answer="A")
 

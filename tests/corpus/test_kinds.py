@@ -6,12 +6,12 @@ from decimal import Decimal
 
 import pytest
 
+from formatmix.core.records import LETTERS, Item, Rejected
 from formatmix.corpus.build import build
 from formatmix.corpus.coverage import Counts, Coverage
 from formatmix.corpus.neighbours import Neighbours, near_numbers
 from formatmix.corpus.partial import partial_drafts
 from formatmix.corpus.summary import without
-from formatmix.records import LETTERS, Item, Rejected
 from tests.corpus.sample_banks import capital, unfit, write_bank
 
 FRAMED = capital(50, question="Its kings live in which northern town of Kiland?", subject="towns")

@@ -8,12 +8,12 @@ from itertools import count, cycle, product
 
 import pytest
 
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import draw
 from formatmix.corpus.build import build, expect_build
 from formatmix.corpus.screen import screen
-from formatmix.errors import InputError
-from formatmix.folders import Corpus
-from formatmix.hashing import draw
 from formatmix.models.session import Session
+from formatmix.storage.folders import Corpus
 from tests.corpus.sample_banks import capital, contents, write_bank
 from tests.corpus.scripted_pool import MEMBERS, ScriptedPool, format_of, paraphrases, tagged, task_of
 from tests.scripted_server import FAULTS, HANG, status

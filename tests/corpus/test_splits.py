@@ -3,9 +3,9 @@ from collections import defaultdict
 from hypothesis import given
 from hypothesis import strategies as st
 
+from formatmix.core.records import Item
+from formatmix.core.text import identity
 from formatmix.corpus.splits import split_by_bank, split_by_hash
-from formatmix.records import Item
-from formatmix.text import identity
 
 SPELLINGS = ("What is thing {}?", "what is  THING {} ?", "What is thing {}")
 ROWS = st.lists(

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
+from formatmix.core.errors import InputError
+from formatmix.core.records import Item
 from formatmix.corpus.build import build, expect_build
 from formatmix.corpus.tasks import Tasks, Vote, Writing
-from formatmix.errors import InputError
 from formatmix.formats import FORMATS
 from formatmix.models.session import Session
 from formatmix.prompts import Prompts
 from formatmix.prompts.replies import read_json
-from formatmix.records import Item
 from tests.corpus.sample_banks import capital, write_bank
 from tests.corpus.scripted_pool import ScriptedPool, tagged
 from tests.samples import SMALL_MODEL

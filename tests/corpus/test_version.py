@@ -1,8 +1,8 @@
 from pathlib import Path
 
+from formatmix.core.hashing import digest
 from formatmix.corpus import rules
 from formatmix.corpus.build import build
-from formatmix.hashing import digest
 
 PROBES = Path(__file__).with_name("probes.jsonl")
 PINNED = {2: "b464d858ce9be838"}

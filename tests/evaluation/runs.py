@@ -1,10 +1,10 @@
 """Runs with chosen outcomes, for tests of what reads them."""
 
+from formatmix.core.records import Response
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.runs import write_run
-from formatmix.evaluation.scores import Scores
 from formatmix.formats import FORMATS
-from formatmix.records import Response
+from formatmix.statistics.scores import Scores
 from tests.samples import sum_item
 
 SIGNS = {"1": "correct", "0": "incorrect", "n": "no_answer", "t": "truncated", "e": "error"}

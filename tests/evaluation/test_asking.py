@@ -3,9 +3,9 @@ import json
 import pytest
 
 import formatmix
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.evaluation.evaluate import settings_of_run
-from formatmix.store import Manifest, write_folder
+from formatmix.storage.store import Manifest, write_folder
 from tests.samples import sum_corpus, sum_item, sum_variants
 from tests.scripted_server import ScriptedServer
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from formatmix.core.hashing import draw
 from formatmix.evaluation.evaluate import evaluate
-from formatmix.folders import Run
-from formatmix.hashing import draw
+from formatmix.storage.folders import Run
 from tests.samples import sum_corpus
 from tests.scripted_server import ScriptedServer, completion, status
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from formatmix.core.records import LETTERS, PARAPHRASES, Item, Origin
 from formatmix.formats import FORMATS, Draft, distractors, problems, reveals, to_variant
 from formatmix.formats.wording import wording
-from formatmix.records import LETTERS, PARAPHRASES, Item, Origin
 
 PERU = Item(
     id="peru",

@@ -2,8 +2,8 @@
 
 import pytest
 
+from formatmix.core.hashing import digest
 from formatmix.grading.rules import RULES_VERSION, Task, grade_by_rules
-from formatmix.hashing import digest
 
 
 def ask(question, answer, *distractors):

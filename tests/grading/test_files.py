@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.grading.files import grade
 from tests.scripted_server import ScriptedServer
 

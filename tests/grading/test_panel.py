@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.grading import panel
 from formatmix.grading.graders import expect_judging, open_grader
 from formatmix.grading.rules import Grade, Task

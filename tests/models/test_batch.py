@@ -7,8 +7,8 @@ import time
 import pytest
 from aiohttp import web
 
+from formatmix.core.errors import InputError
 from formatmix.corpus.build import build
-from formatmix.errors import InputError
 from formatmix.models.batch import backend
 from formatmix.models.protocol import BudgetError, RequestError
 from formatmix.models.session import Session

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.cache import Cache
 from formatmix.models.protocol import Reply, Request
 from formatmix.models.session import Session

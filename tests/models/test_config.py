@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.config import read_config
 from formatmix.models.protocol import Request
 from formatmix.models.session import Session

@@ -2,7 +2,7 @@ from base64 import b64encode
 
 import pytest
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.secrets import hide_secrets
 from formatmix.models.session import Session
 from tests.models.asking import ask, configure

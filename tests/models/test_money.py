@@ -1,7 +1,7 @@
 import pytest
 
 from formatmix.cli.session import SessionFlags, open_session
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.protocol import BudgetError, Request
 from formatmix.models.session import Session
 from tests.models.asking import ask, configure, echo, first_then_echo, numbered

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from formatmix.hashing import draw
+from formatmix.core.hashing import draw
 from formatmix.models.cache import Cache
 from tests.models.asking import configure
 from tests.samples import sum_corpus

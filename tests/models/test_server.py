@@ -3,12 +3,12 @@ import time
 
 import pytest
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.records import Message
 from formatmix.models import health
 from formatmix.models.protocol import Request, RequestError
 from formatmix.models.session import Session
 from formatmix.models.transport import MAX_REPLY_BYTES
-from formatmix.records import Message
 from tests.models.asking import ask, configure, echo, first_then_echo, numbered, outcomes
 from tests.scripted_server import FAULTS, HANG, Answer, ScriptedServer, status
 

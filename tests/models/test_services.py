@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models import server as server_module
 from formatmix.models.cache import Cache
 from formatmix.models.protocol import RequestError

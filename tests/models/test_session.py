@@ -7,12 +7,12 @@ import time
 
 import pytest
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.records import Message
 from formatmix.models.cache import Cache
 from formatmix.models.function import FunctionModel
 from formatmix.models.protocol import Request
 from formatmix.models.session import Session
-from formatmix.records import Message
 from tests.models.asking import ask, configure, echo, numbered, outcomes
 from tests.scripted_server import HANG, ScriptedServer, status
 

@@ -13,11 +13,11 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from formatmix.errors import IncompleteError, InputError
+from formatmix.core.errors import IncompleteError, InputError
+from formatmix.core.records import Message
 from formatmix.models.cache import Cache
 from formatmix.models.protocol import BudgetError, Request
 from formatmix.models.session import Session
-from formatmix.records import Message
 from tests.models.asking import ask, configure, numbered, outcomes
 
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.records import Message
 from formatmix.pretrained.chat import Chat
-from formatmix.records import Message
 from tests.samples import SMALL_MODEL
 from tests.tiny_models import tiny_model
 

@@ -9,7 +9,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.protocol import Request
 from formatmix.pretrained import templates
 from formatmix.pretrained.chat import Chat

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from formatmix.core.records import Message
 from formatmix.grading.reasoning import final_text
 from formatmix.models.local.sampling import Completion
 from formatmix.models.protocol import Request
 from formatmix.pretrained.chat import Chat
 from formatmix.pretrained.templates import has_thinking_switch
 from formatmix.pretrained.weights import locate
-from formatmix.records import Message
 from tests.models.local.asking import ask, opened
 from tests.tiny_models import TEMPLATE, published_template, save_tiny_model, tiny_model, tiny_tokenizer
 

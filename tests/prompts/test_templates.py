@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import formatmix.prompts
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.prompts import Prompts, unescape
 
 BUNDLED = Path(formatmix.prompts.__file__).parent

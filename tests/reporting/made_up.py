@@ -3,11 +3,11 @@
 import json
 import re
 
-from formatmix.evaluation.guards import GuardChange, GuardedModel, GuardLoss, GuardReply, GuardResult
+from formatmix.core.records import Response
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.runs import write_run
-from formatmix.records import Response
-from formatmix.store import Manifest, write_folder
+from formatmix.regression.forgetting.stored import GuardChange, GuardedModel, GuardLoss, GuardReply, GuardResult
+from formatmix.storage.store import Manifest, write_folder
 
 
 def training(strategy, seed=0, expanded_share=0.0, tokens=1000):

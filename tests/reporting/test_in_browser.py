@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from formatmix.auditing.folder import audit
+from formatmix.core.hashing import digest
 from formatmix.corpus.build import build
 from formatmix.evaluation.questions import Questions
-from formatmix.hashing import digest
 from formatmix.reporting.page import report
 from tests.browser import MARKUP, overflows, visit
 from tests.reporting.made_up import embedded, made_up_run, solving, training

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from formatmix.evaluation.questions import Questions
 from formatmix.reporting.charts import Axis
 from formatmix.reporting.page import report
-from formatmix.store import Manifest, write_manifest
+from formatmix.storage.store import Manifest, write_manifest
 from tests.reporting.made_up import embedded, made_up_guard, made_up_run, solving, training
 from tests.samples import sum_corpus
 

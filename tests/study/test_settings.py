@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.study.plan import folder_names, largest, trials_of
 from formatmix.study.settings import study_of
 

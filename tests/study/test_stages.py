@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from formatmix.folders import Mix, Run
-from formatmix.store import read_manifest
+from formatmix.storage.folders import Mix, Run
+from formatmix.storage.store import read_manifest
 from formatmix.study.stages import run
 from tests.corpus.scripted_pool import ScriptedPool
 from tests.tiny_models import save_tiny_model

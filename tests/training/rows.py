@@ -1,7 +1,7 @@
 """Small mixes for the trainer's tests."""
 
-from formatmix.records import Message, Row
-from formatmix.store import Manifest, write_folder
+from formatmix.core.records import Message, Row
+from formatmix.storage.store import Manifest, write_folder
 
 
 def row(*texts, format="open"):

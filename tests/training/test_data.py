@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from formatmix.errors import InputError
-from formatmix.folders import Mix
+from formatmix.core.errors import InputError
 from formatmix.pretrained.chat import Chat
+from formatmix.storage.folders import Mix
 from formatmix.training.data import TrainingSet, divide
 from formatmix.training.recipe import Recipe, learning_rate_factor
 from tests.tiny_models import published_template, tiny_tokenizer

@@ -10,7 +10,7 @@ from peft import PeftModel
 from torch.nn.functional import kl_div, nll_loss
 from torch.nn.utils.rnn import pad_sequence
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.local.tree import ARCHITECTURES, why_not_exact
 from formatmix.pretrained.chat import Chat
 from formatmix.training.learner import Learner

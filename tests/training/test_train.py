@@ -11,12 +11,12 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.local import open_local
 from formatmix.models.protocol import Request
 from formatmix.models.session import Session
 from formatmix.pretrained.chat import Chat
-from formatmix.store import peek_manifest
+from formatmix.storage.store import peek_manifest
 from formatmix.training.learner import Learner
 from formatmix.training.recipe import Recipe
 from formatmix.training.train import train

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 
+from formatmix.core.errors import InputError
+from formatmix.core.records import Rejected
 from formatmix.corpus.summary import without
-from formatmix.errors import InputError
-from formatmix.folders import Corpus
-from formatmix.records import Rejected
-from formatmix.store import Manifest, check_output_folder, write_folder
+from formatmix.storage.folders import Corpus
+from formatmix.storage.store import Manifest, check_output_folder, write_folder
 
 _REASON = "a checker found the answer lost"
 

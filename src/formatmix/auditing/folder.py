@@ -12,12 +12,12 @@ from formatmix.auditing.labels import LABELS, LabelLog
 from formatmix.auditing.sample import Case, Sample, draw_sample, inputs_of
 from formatmix.auditing.server import AuditDesk, AuditServer, listen
 from formatmix.auditing.summary import Summary, summarise
-from formatmix.errors import InputError
-from formatmix.folders import Corpus, Folder, Run
-from formatmix.hashing import file_digest
-from formatmix.progress import log
-from formatmix.settings import settings_of, takes
-from formatmix.store import Manifest, StrPath, check_output_folder, peek_manifest, read_records, write_folder
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import file_digest
+from formatmix.core.progress import log
+from formatmix.core.settings import settings_of, takes
+from formatmix.storage.folders import Corpus, Folder, Run
+from formatmix.storage.store import Manifest, StrPath, check_output_folder, peek_manifest, read_records, write_folder
 
 _SAMPLE = "sample.jsonl"
 _FIRST_SETTINGS = {"size": 120, "seed": 0}

@@ -11,13 +11,13 @@ from filelock import FileLock
 from pydantic import AfterValidator, Field, ValidationError
 
 from formatmix.auditing.sample import Case
-from formatmix.errors import InputError, describe
-from formatmix.hashing import digest
-from formatmix.jsonl import read_lines
-from formatmix.progress import log
-from formatmix.records import Record
-from formatmix.store import atomic, dump_records
-from formatmix.text import fold, tidy
+from formatmix.core.errors import InputError, describe
+from formatmix.core.hashing import digest
+from formatmix.core.jsonl import read_lines
+from formatmix.core.progress import log
+from formatmix.core.records import Record
+from formatmix.core.text import fold, tidy
+from formatmix.storage.store import atomic, dump_records
 
 LABELS = "labels.jsonl"
 # A note that has no verdict yet is kept apart, so that every line of LABELS has a verdict.

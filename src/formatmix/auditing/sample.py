@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from formatmix.folders import Corpus, Run
-from formatmix.hashing import draw
-from formatmix.records import Item, Record, Response, Variant
+from formatmix.core.hashing import draw
+from formatmix.core.records import Item, Record, Response, Variant
+from formatmix.storage.folders import Corpus, Run
 
 Stratum = tuple[str, str, str]
 

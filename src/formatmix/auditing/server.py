@@ -13,10 +13,10 @@ from pydantic_core import to_json
 from formatmix.auditing.labels import CheckerName, Label, LabelLog, checker_key
 from formatmix.auditing.sample import Case, Sample
 from formatmix.auditing.summary import summarise
-from formatmix.errors import InputError, describe
-from formatmix.hashing import digest
-from formatmix.progress import log
-from formatmix.records import Record
+from formatmix.core.errors import InputError, describe
+from formatmix.core.hashing import digest
+from formatmix.core.progress import log
+from formatmix.core.records import Record
 
 MAX_BODY = 16_384
 _LAST_PORT = ".port"

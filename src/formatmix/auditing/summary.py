@@ -8,9 +8,9 @@ from textwrap import indent
 
 from formatmix.auditing.labels import Labels, Verdict
 from formatmix.auditing.sample import Case, Sample, Stratum
-from formatmix.evaluation.intervals import wilson
-from formatmix.records import Outcome, Record
-from formatmix.text import tidy
+from formatmix.core.records import Outcome, Record
+from formatmix.core.text import tidy
+from formatmix.statistics.intervals import wilson
 
 _JUDGED = ("correct", "incorrect")
 _LONGEST_PRINTED = 300

@@ -13,8 +13,8 @@ from formatmix.banks.columns import key
 from formatmix.banks.layout import Reading
 from formatmix.banks.options import LOOSE_LABEL, BankOptions, parsed
 from formatmix.banks.table import BadRecordError, quoted
-from formatmix.records import LETTERS
-from formatmix.text import fold, tidy
+from formatmix.core.records import LETTERS
+from formatmix.core.text import fold, tidy
 
 _READINGS: tuple[Reading, ...] = get_args(Reading)
 _WORDS = {

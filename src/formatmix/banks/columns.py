@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from formatmix.banks.layout import Layout
 from formatmix.banks.table import BadRecordError, quoted
-from formatmix.text import fold
+from formatmix.core.text import fold
 
 
 def _names(text: str) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from enum import IntEnum
 from formatmix.banks.columns import find_columns, has_question, key
 from formatmix.banks.layout import Layout
 from formatmix.banks.table import BadRecordError, Entry
-from formatmix.text import fold
+from formatmix.core.text import fold
 
 ROWS_SEARCHED = 30
 

@@ -11,7 +11,7 @@ from formatmix.banks.columnar import BATCH, entries_of
 from formatmix.banks.layout import Layout
 from formatmix.banks.sources import files_of
 from formatmix.banks.table import BankTable, check_size
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 
 
 def split_hub_name(source: str) -> tuple[str, str | None, str | None]:

@@ -24,11 +24,11 @@ from formatmix.banks.table import (
     measure,
     quoted,
 )
-from formatmix.errors import InputError, describe
-from formatmix.hashing import digest, shuffled
-from formatmix.progress import log
-from formatmix.records import LETTERS, Item
-from formatmix.text import language_of, languages_of
+from formatmix.core.errors import InputError, describe
+from formatmix.core.hashing import digest, shuffled
+from formatmix.core.progress import log
+from formatmix.core.records import LETTERS, Item
+from formatmix.core.text import language_of, languages_of
 
 _HUB_MMLU = {"question", "subject", "choices", "answer"}
 # BBH's canary stands beside its records, so a copy made record by record has lost it.

@@ -21,7 +21,7 @@ from formatmix.banks.table import (
     read_text,
     too_deep,
 )
-from formatmix.jsonl import numbered_lines
+from formatmix.core.jsonl import numbered_lines
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

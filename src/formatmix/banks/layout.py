@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 
 Reading = Literal["letter", "text", "index0", "index1"]
 

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from formatmix.banks.layout import Layout
 from formatmix.banks.quizzes import blocks_of
 from formatmix.banks.table import BadRecordError, BankTable, Entry, UnreadableError, has_canary, read_text
-from formatmix.text import BLANK
+from formatmix.core.text import BLANK
 
 # "::Title:: [html]The question {=right ~wrong} and what follows a missing word"
 _GIFT_QUESTION = re.compile(

@@ -11,7 +11,7 @@ from formatmix.banks.answers import names_letters, small_number
 from formatmix.banks.columns import key, listing
 from formatmix.banks.options import BankOptions, parsed
 from formatmix.banks.raw import RawItem
-from formatmix.text import fold
+from formatmix.core.text import fold
 
 TRUE_FALSE = ("True", "False")
 

@@ -10,8 +10,8 @@ from typing import Any
 from formatmix.banks.columns import key
 from formatmix.banks.json_files import parse_json
 from formatmix.banks.table import BadRecordError, cell_text, quoted
-from formatmix.records import LETTERS
-from formatmix.text import fold
+from formatmix.core.records import LETTERS
+from formatmix.core.text import fold
 
 _ANY_LETTER = "A-Za-zＡ-Ｚａ-ｚ"
 _MARK = rf"(?P<open>[(（\[【]?)(?P<letter>[{_ANY_LETTER}])(?P<close>[)）\]】.．、:：])"

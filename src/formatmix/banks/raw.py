@@ -16,7 +16,7 @@ from formatmix.banks.options import (
     without_labels,
 )
 from formatmix.banks.table import BadRecordError, Entry, cell_text, quoted
-from formatmix.records import Restriction, Split
+from formatmix.core.records import Restriction, Split
 
 _LANGUAGES = {"english": "en", "英文": "en", "英语": "en", "eng": "en"} | dict.fromkeys(
     ("chinese", "中文", "汉语", "简体中文", "cn", "zho", "cmn"), "zh"

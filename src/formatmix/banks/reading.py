@@ -15,11 +15,11 @@ from formatmix.banks.layout import Layout
 from formatmix.banks.optionless import TRUE_FALSE
 from formatmix.banks.sources import BankFile, files_of
 from formatmix.banks.table import BankTable, UnreadableError
-from formatmix.errors import InputError
-from formatmix.hashing import digest, file_digest
-from formatmix.progress import log
-from formatmix.records import Item
-from formatmix.store import StrPath, atomic, dump_records
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import digest, file_digest
+from formatmix.core.progress import log
+from formatmix.core.records import Item
+from formatmix.storage.store import StrPath, atomic, dump_records
 
 _NO_FLAGS = Layout()
 

@@ -14,9 +14,9 @@ from formatmix.banks.moodle import is_gift, read_gift, read_moodle_xml
 from formatmix.banks.quizzes import is_aiken, is_answer_first, read_aiken, read_answer_first
 from formatmix.banks.table import MAX_FILE_BYTES, BankTable, UnreadableError, check_size, read_text
 from formatmix.banks.workbook import read_workbook
-from formatmix.errors import InputError
-from formatmix.progress import log
-from formatmix.store import peek_manifest
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log
+from formatmix.storage.store import peek_manifest
 
 Reader = Callable[[Path, Layout], Iterator[BankTable]]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from formatmix.errors import InputError
-from formatmix.text import HAN
+from formatmix.core.errors import InputError
+from formatmix.core.text import HAN
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_RECORDS = 1_000_000

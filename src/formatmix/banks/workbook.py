@@ -13,8 +13,8 @@ from typing import Any
 from formatmix.banks.grid import ROWS_SEARCHED, Cells, Header, find_header
 from formatmix.banks.layout import Layout
 from formatmix.banks.table import BadRecordError, BankTable, Entry, UnreadableError, check_size
-from formatmix.errors import InputError
-from formatmix.progress import log
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log
 
 _COLUMNS_READ = 256
 _ROWS_IN_A_SHEET = 2**20

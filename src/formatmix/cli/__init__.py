@@ -9,10 +9,10 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 from formatmix import __version__
-from formatmix.errors import FormatmixError, IncompleteError
+from formatmix.core.errors import FormatmixError, IncompleteError
+from formatmix.core.progress import log
 from formatmix.models.secrets import hide_secrets
 from formatmix.pretrained.process import tune_process
-from formatmix.progress import log
 
 # Each command is the function `command` in a module of this package, imported when it is used.
 _COMMANDS = {

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from formatmix.adopting import adopt
+from formatmix.auditing.adopting import adopt
 
 
 def command(folder: Path, /) -> None:

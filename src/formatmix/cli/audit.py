@@ -5,8 +5,8 @@ from pathlib import Path
 
 from formatmix.auditing.folder import AuditSettings, audit, read_audit
 from formatmix.cli.flags import with_flags
-from formatmix.errors import InputError
-from formatmix.progress import log
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log
 
 
 @with_flags

@@ -8,7 +8,7 @@ from formatmix.corpus.build import build, expect_build
 from formatmix.corpus.coverage import Coverage
 from formatmix.corpus.settings import BuildSettings
 from formatmix.corpus.summary import CorpusSummary
-from formatmix.folders import Corpus
+from formatmix.storage.folders import Corpus
 
 _MOST_SUBJECTS = 8
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from formatmix.cli.flags import with_flags
 from formatmix.cli.tables import comparison_text
-from formatmix.evaluation.compare import compare
-from formatmix.evaluation.results import Verdict
-from formatmix.evaluation.verdicts import CompareSettings
-from formatmix.progress import log
+from formatmix.comparison.compare import compare
+from formatmix.core.progress import log
+from formatmix.regression.verdicts import CompareSettings
+from formatmix.statistics.results import Verdict
 
 _OPENINGS = {"pass": "The gate passes.", "fail": "The gate fails.", "incomplete": "The gate cannot judge."}
 

@@ -6,15 +6,15 @@ from typing import Annotated, Any, cast
 from formatmix.cli.flags import with_flags
 from formatmix.cli.session import SessionFlags, open_session
 from formatmix.cli.tables import metrics_text
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.settings import members, settings_of
 from formatmix.evaluation.evaluate import Evaluation
 from formatmix.evaluation.questions import questions_of
-from formatmix.evaluation.results import Metrics
 from formatmix.evaluation.runs import FailedRepliesError
 from formatmix.evaluation.settings import EvalSettings, LogSettings
-from formatmix.folders import Run
-from formatmix.interop.logs import evaluate_log
-from formatmix.settings import members, settings_of
+from formatmix.integrations.logs import evaluate_log
+from formatmix.statistics.results import Metrics
+from formatmix.storage.folders import Run
 
 
 @with_flags

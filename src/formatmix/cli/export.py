@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from formatmix.cli.flags import with_flags
-from formatmix.interop.export import ExportSettings, export
-from formatmix.store import read_manifest
+from formatmix.integrations.export import ExportSettings, export
+from formatmix.storage.store import read_manifest
 
 
 @with_flags

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 from docstring_parser import parse_from_object
 
-from formatmix.settings import flag_name, members, settings_of
+from formatmix.core.settings import flag_name, members, settings_of
 
 Command = Callable[..., int | None]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from formatmix.cli.compare import announce
 from formatmix.cli.flags import with_flags
 from formatmix.cli.session import SessionFlags, open_session
-from formatmix.evaluation.stopping import GateSettings, StoppingGate
-from formatmix.folders import Run
+from formatmix.regression.gate import GateSettings, StoppingGate
+from formatmix.storage.folders import Run
 
 
 @with_flags

@@ -9,10 +9,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from formatmix.cli.session import Flags, SessionFlags, open_session
+from formatmix.core.progress import log
 from formatmix.grading.files import JudgingError, Line, grade, tasks_of
 from formatmix.grading.graders import expect_judging
 from formatmix.grading.settings import GradingSettings
-from formatmix.progress import log
 
 
 def command(

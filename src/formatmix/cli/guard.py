@@ -5,9 +5,9 @@ from pathlib import Path
 
 from formatmix.cli.flags import with_flags
 from formatmix.cli.session import SessionFlags, open_session
-from formatmix.evaluation.guarding.guard import GuardSettings, expect_guard, run_guard
-from formatmix.evaluation.guards import GuardEstimate, GuardMeasures, GuardResult
-from formatmix.store import check_output_folder
+from formatmix.regression.forgetting.guard import GuardSettings, expect_guard, run_guard
+from formatmix.regression.forgetting.stored import GuardEstimate, GuardMeasures, GuardResult
+from formatmix.storage.store import check_output_folder
 
 
 @with_flags

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from formatmix.cli.flags import with_flags
 from formatmix.cli.session import SessionFlags, open_session
-from formatmix.progress import log
-from formatmix.training.choosing import Strategy
-from formatmix.training.mix import Mixing
-from formatmix.training.mix_settings import MixSettings
+from formatmix.core.progress import log
+from formatmix.mixing.choosing import Strategy
+from formatmix.mixing.mix import Mixing
+from formatmix.mixing.settings import MixSettings
 
 
 @with_flags

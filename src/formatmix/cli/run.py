@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from formatmix.cli.flags import with_flags
 from formatmix.cli.session import SessionFlags, open_session
 from formatmix.cli.tables import comparison_text
-from formatmix.settings import part_of
+from formatmix.core.settings import part_of
 from formatmix.study.settings import Study, study_of
 from formatmix.study.stages import expect_study, run_study
 

@@ -2,10 +2,10 @@
 
 from formatmix.cli.flags import with_flags
 from formatmix.cli.session import SessionFlags, open_session
+from formatmix.core.errors import IncompleteError
+from formatmix.core.progress import log
 from formatmix.corpus.screen import expect_screen, screen
 from formatmix.corpus.settings import ScreenSettings
-from formatmix.errors import IncompleteError
-from formatmix.progress import log
 
 
 @with_flags

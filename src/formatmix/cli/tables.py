@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from formatmix.cli.cells import UNDEFINED, interval, labelled, marked, percent, table
-from formatmix.evaluation.losses import headline_label
-from formatmix.evaluation.parts import each_part, each_partial
-from formatmix.evaluation.results import (
+from formatmix.regression.regressions import headline_label
+from formatmix.statistics.parts import each_part, each_partial
+from formatmix.statistics.results import (
     ArmResult,
     BankCoverage,
     Change,
@@ -18,7 +18,7 @@ from formatmix.evaluation.results import (
     Share,
     Statistics,
 )
-from formatmix.evaluation.scores import OUTCOMES
+from formatmix.statistics.scores import OUTCOMES
 
 _SUBJECTS_SHOWN = 30
 _IF_UNSURE = "range if the unsure grades flip"

@@ -6,7 +6,7 @@ from typing import cast
 
 from formatmix.cli.flags import with_flags
 from formatmix.models.session import Session
-from formatmix.store import read_manifest
+from formatmix.storage.store import read_manifest
 from formatmix.training.job import TrainSettings
 from formatmix.training.summary import TrainingSummary
 from formatmix.training.train import leads, train

@@ -7,6 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
+from formatmix.core.errors import IncompleteError, InputError
+from formatmix.core.records import Item, Record
+from formatmix.core.settings import settings_of, takes
 from formatmix.corpus.forecast import Forecaster
 from formatmix.corpus.job import BuildJob, Sources, as_list
 from formatmix.corpus.rewriter import Rewriter, RuleRewriter
@@ -15,13 +18,10 @@ from formatmix.corpus.selection import Selection
 from formatmix.corpus.settings import BuildSettings
 from formatmix.corpus.splits import split_by_bank, split_by_hash
 from formatmix.corpus.summary import summarise
-from formatmix.errors import IncompleteError, InputError
-from formatmix.folders import Corpus
+from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
-from formatmix.records import Item, Record
-from formatmix.repeat import repeat_command
-from formatmix.settings import settings_of, takes
-from formatmix.store import StrPath, check_output_folder, locked, refuse_adopted, write_folder
+from formatmix.storage.folders import Corpus
+from formatmix.storage.store import StrPath, check_output_folder, locked, refuse_adopted, write_folder
 
 
 @takes(BuildSettings)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from formatmix.core.records import Item
+from formatmix.core.text import BLANK, identity, language_of, tidy
 from formatmix.formats import FORMATS, Draft, problems, reveals
 from formatmix.formats.wording import wording
 from formatmix.prompts import unescape
-from formatmix.records import Item
-from formatmix.text import BLANK, identity, language_of, tidy
 
 _LINE = re.compile(r"[_＿]{2,}")
 # Commands such as \frac and \times, whose beginning JSON reads as a control character unless it is escaped.

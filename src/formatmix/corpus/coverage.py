@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from formatmix.records import Record
+from formatmix.core.records import Record
 
 
 class Counts(Record):

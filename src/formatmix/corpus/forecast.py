@@ -8,6 +8,7 @@ from typing import Self
 
 from pydantic import JsonValue
 
+from formatmix.core.records import Item
 from formatmix.corpus.neighbours import WRONG_OPTIONS, with_options
 from formatmix.corpus.pool import Pool, PoolRewriter, seating, voting_order
 from formatmix.corpus.rewriter import Paraphrases, Screening
@@ -16,8 +17,7 @@ from formatmix.models.handle import ModelHandle
 from formatmix.models.money import estimate_tokens
 from formatmix.models.protocol import Reply, Request
 from formatmix.models.session import Session
-from formatmix.records import Item
-from formatmix.voting import majority
+from formatmix.prompts.voting import majority
 
 _TOKENS_PER_VERDICT = 45
 _TOKENS_PER_OPTION = 10

@@ -7,16 +7,16 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from formatmix.banks import Bank, read_items
+from formatmix.core.hashing import digest
+from formatmix.core.records import PARAPHRASES
+from formatmix.core.settings import recorded
 from formatmix.corpus import rules
 from formatmix.corpus.pool import Pool
 from formatmix.corpus.settings import BuildSettings
 from formatmix.formats import FORMATS
 from formatmix.formats.wording import ADDED_INSTRUCTIONS
-from formatmix.hashing import digest
 from formatmix.models.session import Session
-from formatmix.records import PARAPHRASES
-from formatmix.settings import recorded
-from formatmix.store import Manifest, StrPath
+from formatmix.storage.store import Manifest, StrPath
 
 Sources = StrPath | Sequence[StrPath]
 

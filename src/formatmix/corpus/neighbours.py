@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
 
+from formatmix.core.hashing import draw, shuffled
+from formatmix.core.records import Item
+from formatmix.core.text import HAN, identity
 from formatmix.formats import reveals
-from formatmix.hashing import draw, shuffled
-from formatmix.records import Item
-from formatmix.text import HAN, identity
 
 WRONG_OPTIONS = 3
 _MOST_TRIED = 40

@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import TYPE_CHECKING, TypeVar
 
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import shuffled
+from formatmix.core.records import Item, Origin
+from formatmix.core.text import tidy
 from formatmix.corpus.checks import clean, faults, finish
 from formatmix.corpus.neighbours import with_options
 from formatmix.corpus.rewriter import Paraphrases, RejectedError, Rewriter, RuleRewriter, Screening
 from formatmix.corpus.settings import ScreenSettings
 from formatmix.corpus.tasks import Refusal, Reviews, Tasks, Vote, Writing, WrongAnswers
 from formatmix.corpus.together import RulesAndPool
-from formatmix.errors import InputError
 from formatmix.formats import FORMATS, Draft, distractors
 from formatmix.formats.wording import wording
-from formatmix.hashing import shuffled
 from formatmix.models.protocol import Model, RequestError
 from formatmix.prompts import Prompts, ask_json
-from formatmix.records import Item, Origin
-from formatmix.text import tidy
-from formatmix.voting import Opinions, Tally, distinct_voters, majority, vote
+from formatmix.prompts.voting import Opinions, Tally, distinct_voters, majority, vote
 
 if TYPE_CHECKING:
     from formatmix.models.session import Session

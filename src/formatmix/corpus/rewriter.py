@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, get_args
 
+from formatmix.core.records import FrameKind, Item, Origin
 from formatmix.corpus import rules
 from formatmix.corpus.neighbours import Neighbours
 from formatmix.formats import Draft, UnfitError
-from formatmix.records import FrameKind, Item, Origin
-from formatmix.voting import Ballot
+from formatmix.prompts.voting import Ballot
 
 Paraphrases = dict[str, tuple[tuple[Draft, Origin], ...]]
 """By format, each paraphrase with its origin."""

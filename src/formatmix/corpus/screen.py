@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from formatmix.banks import read_items
+from formatmix.core.progress import progress
+from formatmix.core.records import Item, Record
+from formatmix.core.settings import settings_of, takes
 from formatmix.corpus.forecast import Forecaster
 from formatmix.corpus.job import Sources, as_list
 from formatmix.corpus.partial import why_partial
@@ -12,9 +15,6 @@ from formatmix.corpus.rewriter import Rewriter, RuleRewriter, Screening
 from formatmix.corpus.settings import ScreenSettings
 from formatmix.models.session import Session
 from formatmix.models.stream import for_each
-from formatmix.progress import progress
-from formatmix.records import Item, Record
-from formatmix.settings import settings_of, takes
 
 
 class Screened(Record):

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from formatmix.banks import Layout
-from formatmix.errors import InputError
-from formatmix.settings import setting
-from formatmix.store import OutputSettings
+from formatmix.core.errors import InputError
+from formatmix.core.settings import setting
+from formatmix.storage.store import OutputSettings
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from formatmix.core.hashing import draw
+from formatmix.core.records import Item, Split
+from formatmix.core.text import fold, identity
 from formatmix.formats.wording import wording
-from formatmix.hashing import draw
-from formatmix.records import Item, Split
-from formatmix.text import fold, identity
 
 _Key = tuple[str, str]
 

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
+from formatmix.core.records import Item, Record, Rejected, Split
 from formatmix.corpus.coverage import Counts, Coverage
 from formatmix.corpus.job import BuildJob
 from formatmix.corpus.pool import FULL_POOL
 from formatmix.corpus.selection import Selection
-from formatmix.folders import Corpus
 from formatmix.formats import SOURCE_FORMAT
-from formatmix.records import Item, Record, Rejected, Split
+from formatmix.storage.folders import Corpus
 
 _LONG_ANSWER = 80
 

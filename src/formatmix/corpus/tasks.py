@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, JsonValue
 
+from formatmix.core.errors import InputError
+from formatmix.core.records import Item
 from formatmix.corpus.neighbours import WRONG_OPTIONS
-from formatmix.errors import InputError
 from formatmix.formats import Draft
 from formatmix.models.protocol import Request
 from formatmix.prompts import Prompts, Reasoned
-from formatmix.records import Item
 
 DESCRIPTIONS: dict[str, str] = {}
 """What each paraphrase must be, for the formats that were added from outside and so have no template."""

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from formatmix.core.records import Item, Origin
+from formatmix.core.text import BLANK, tidy
 from formatmix.corpus.rewriter import (
     Paraphrases,
     RejectedError,
@@ -16,8 +18,6 @@ from formatmix.corpus.rewriter import (
 from formatmix.corpus.rules.screening import OPTIONS_REFER
 from formatmix.formats import FORMATS, SOURCE_FORMAT, Draft, distractors
 from formatmix.formats.wording import wording
-from formatmix.records import Item, Origin
-from formatmix.text import BLANK, tidy
 
 _LONGEST_BLANK = 80
 """In characters. A longer answer, such as a FAQ's, fits no blank inside a sentence and stays in its frame."""

@@ -1,1 +1,1 @@
-"""Ask, grade, then score: an item by format by paraphrase array, its figures, and paired comparisons."""
+"""Ask a model, grade its replies and store the run."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
+from formatmix.core.hashing import digest
 from formatmix.evaluation.finding_runs import step_of
-from formatmix.folders import Run
-from formatmix.hashing import digest
-from formatmix.store import Provenance
+from formatmix.storage.folders import Run
+from formatmix.storage.store import Provenance
 
 _SEED_SUFFIX = re.compile(r"[-_.]?seed[-_]?\d+$")
 

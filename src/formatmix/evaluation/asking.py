@@ -6,14 +6,14 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from formatmix.core.records import Message, Variant
+from formatmix.core.settings import part_of, recorded
 from formatmix.evaluation.instructions import read_templates, reasoning_words, reworded
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.settings import AskingSettings
 from formatmix.evaluation.shots import Shots
 from formatmix.formats import FORMATS
 from formatmix.models.protocol import Request
-from formatmix.records import Message, Variant
-from formatmix.settings import part_of, recorded
 
 DEFAULT_MAX_TOKENS = 256
 _MAX_TOKENS_TO_REASON = 1024

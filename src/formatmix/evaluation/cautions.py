@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
 from formatmix.evaluation.arms import Arm, asking_of
-from formatmix.folders import Run
 from formatmix.formats import FORMATS
 from formatmix.models.secrets import hide_secret_fields
-from formatmix.store import peek_manifest
+from formatmix.storage.folders import Run
+from formatmix.storage.store import peek_manifest
 
 _LONGEST_VALUE_SHOWN = 60
 _HABIT_SHARE, _FEWEST_FOR_A_HABIT = 0.9, 50

@@ -9,24 +9,24 @@ from typing import Any, NamedTuple, Self, cast
 
 from pydantic import JsonValue
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log, progress
+from formatmix.core.records import Response, Variant
+from formatmix.core.settings import recorded, settings_of, takes
 from formatmix.evaluation.asking import Asking
 from formatmix.evaluation.questions import Questions, questions_of
 from formatmix.evaluation.runs import failed, graded, raise_for_failures, write_run
-from formatmix.evaluation.scores import Scores, majority
 from formatmix.evaluation.settings import EvalSettings
-from formatmix.folders import Run
 from formatmix.grading.graders import expect_judging, open_grader
 from formatmix.grading.rules import Task
 from formatmix.models.handle import ModelHandle
 from formatmix.models.protocol import Model, Reply, RequestError
+from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.stream import for_each
-from formatmix.progress import log, progress
-from formatmix.records import Response, Variant
-from formatmix.repeat import repeat_command
-from formatmix.settings import recorded, settings_of, takes
-from formatmix.store import Provenance, StrPath, check_output_folder, claimed, peek_manifest, refuse_adopted
+from formatmix.statistics.scores import Scores, majority
+from formatmix.storage.folders import Run
+from formatmix.storage.store import Provenance, StrPath, check_output_folder, claimed, peek_manifest, refuse_adopted
 
 # What a forecast takes a reply to cost, and how often it takes a lazy run to need the last paraphrase.
 _EXPECTED_TOKENS = 20

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from formatmix.errors import InputError
-from formatmix.folders import Run
-from formatmix.store import StrPath, peek_manifest
+from formatmix.core.errors import InputError
+from formatmix.storage.folders import Run
+from formatmix.storage.store import StrPath, peek_manifest
 
 _STEP_IN_NAME = re.compile(r"(?<![a-z])(?:checkpoint|ckpt|step)[-_=]?(\d+)$", re.IGNORECASE)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.records import LETTERS, Variant
 from formatmix.models.config import read_toml
-from formatmix.records import LETTERS, Variant
 
 Templates = dict[str, list[str]]
 """By format, or by `language.format`: one template, or one for each paraphrase."""

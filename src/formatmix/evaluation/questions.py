@@ -6,15 +6,15 @@ from os import fspath
 from typing import Self, cast, get_args
 
 from formatmix.banks import read_items
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import digest
+from formatmix.core.progress import log
+from formatmix.core.records import PARAPHRASES, Item, Origin, Variant
 from formatmix.evaluation.settings import EvalSettings
 from formatmix.evaluation.settings import Part as Part
-from formatmix.folders import Corpus
 from formatmix.formats import SOURCE_FORMAT, Draft, to_variant
-from formatmix.hashing import digest
-from formatmix.progress import log
-from formatmix.records import PARAPHRASES, Item, Origin, Variant
-from formatmix.store import Manifest, Provenance, StrPath
+from formatmix.storage.folders import Corpus
+from formatmix.storage.store import Manifest, Provenance, StrPath
 
 # The formats of a corpus whose manifest does not list its own.
 _FIRST_FORMATS = ("mcq", "tf", "fib", "open")

@@ -8,16 +8,16 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from formatmix.errors import IncompleteError
-from formatmix.evaluation.metrics import metrics
+from formatmix.core.errors import IncompleteError
+from formatmix.core.records import Item, Response, Variant
 from formatmix.evaluation.questions import Questions
-from formatmix.evaluation.scores import Scores, framed_ids
-from formatmix.folders import Run
 from formatmix.grading.graders import Grader
 from formatmix.grading.rules import Task
 from formatmix.models.protocol import Reply
-from formatmix.records import Item, Response, Variant
-from formatmix.store import Manifest, Provenance, peek_manifest, write_folder
+from formatmix.statistics.metrics import metrics
+from formatmix.statistics.scores import Scores, framed_ids
+from formatmix.storage.folders import Run
+from formatmix.storage.store import Manifest, Provenance, peek_manifest, write_folder
 
 _CAUSES_SHOWN = 3
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from formatmix.banks import Layout
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.settings import setting
 from formatmix.grading.settings import GradingSettings
-from formatmix.settings import setting
-from formatmix.store import OutputSettings
+from formatmix.storage.store import OutputSettings
 
 Part = Literal["test", "train", "all"]
 

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import draw
+from formatmix.core.records import Item, Variant
 from formatmix.evaluation.questions import Questions
-from formatmix.hashing import draw
-from formatmix.records import Item, Variant
 
 
 class Shots:

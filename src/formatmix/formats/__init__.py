@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from formatmix.core.records import LETTERS, Item, Origin, Variant
 from formatmix.formats.base import Draft, Format, ReplyKind, UnfitError, distractors
 from formatmix.formats.free_text import FillInTheBlank, OpenQuestion, reveals
 from formatmix.formats.mcq import MultipleChoice
 from formatmix.formats.tf import TrueFalse
 from formatmix.formats.wording import instructions, wording
-from formatmix.records import LETTERS, Item, Origin, Variant
 
 __all__ = [
     "FORMATS",

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, Protocol
 
-from formatmix.records import LETTERS, FrameKind, Item
-from formatmix.text import identity
+from formatmix.core.records import LETTERS, FrameKind, Item
+from formatmix.core.text import identity
 
 ReplyKind = Literal["choice", "truth", "text"]
 

@@ -3,10 +3,10 @@
 import re
 from functools import lru_cache
 
+from formatmix.core.records import PARAPHRASES, Item
+from formatmix.core.text import BLANK, fold, identity, tidy
 from formatmix.formats.base import Draft, ReplyKind
 from formatmix.formats.wording import wording
-from formatmix.records import PARAPHRASES, Item
-from formatmix.text import BLANK, fold, identity, tidy
 
 _UNDERSCORES = re.compile(r"_{2,}")
 _WORDS = re.compile(r"[a-z0-9]+|[^\W_]")

@@ -3,10 +3,10 @@
 Options that refer to the others keep what they refer to: "all of the above" stays last, and "A and B" fixes the order.
 """
 
+from formatmix.core.hashing import shuffled
+from formatmix.core.records import LETTERS, PARAPHRASES, Item
 from formatmix.formats.base import Draft, ReplyKind, distractors
 from formatmix.formats.wording import wording
-from formatmix.hashing import shuffled
-from formatmix.records import LETTERS, PARAPHRASES, Item
 
 
 class MultipleChoice:

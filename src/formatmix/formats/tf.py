@@ -2,10 +2,10 @@
 
 from itertools import cycle
 
+from formatmix.core.hashing import draw, shuffled
+from formatmix.core.records import PARAPHRASES, Item
+from formatmix.core.text import BLANK
 from formatmix.formats.base import Draft, ReplyKind, distractors
-from formatmix.hashing import draw, shuffled
-from formatmix.records import PARAPHRASES, Item
-from formatmix.text import BLANK
 
 
 class TrueFalse:

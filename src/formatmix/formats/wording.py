@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from formatmix.records import Split
+from formatmix.core.records import Split
 
 _FOLDER = Path(__file__).with_name("wordings")
 

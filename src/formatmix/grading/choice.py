@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
+from formatmix.core.records import LETTERS
 from formatmix.grading.claims import (
     COMMITS,
     Claim,
@@ -25,7 +26,6 @@ from formatmix.matching.lexicon import pattern
 from formatmix.matching.phrases import phrase
 from formatmix.matching.tokens import FUNCTION_WORDS
 from formatmix.matching.units import Quantity
-from formatmix.records import LETTERS
 
 # A letter or a run such as `AC`, but not that of `°C`, `U.S.`, `x-ray`, `E = mc^2` or `f(x)`.
 _LETTERS = re.compile(

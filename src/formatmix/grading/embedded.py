@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from typing import Self
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.grading.free_text import NO_MATCH
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import RULES_VERSION, grade_by_rules

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from formatmix.errors import IncompleteError, InputError, describe
+from formatmix.core.errors import IncompleteError, InputError, describe
+from formatmix.core.progress import progress
+from formatmix.core.records import LETTERS
+from formatmix.core.settings import settings_of
+from formatmix.core.text import fold, identity
 from formatmix.formats import FORMATS
 from formatmix.grading.claims import ReplyText
 from formatmix.grading.rules import Grade, Task, grade_by_rules
 from formatmix.grading.settings import GradingSettings
 from formatmix.grading.truth import verdict_of
 from formatmix.matching.markup import plain
-from formatmix.progress import progress
-from formatmix.records import LETTERS
-from formatmix.settings import settings_of
-from formatmix.store import StrPath
-from formatmix.text import fold, identity
+from formatmix.storage.store import StrPath
 
 if TYPE_CHECKING:
     from formatmix.models.session import Session

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 
 from rapidfuzz import fuzz
 
+from formatmix.core.text import BLANK, HAN
 from formatmix.grading.claims import COMMITS, ReplyText
 from formatmix.matching import algebra
 from formatmix.matching.dates import Date
@@ -13,7 +14,6 @@ from formatmix.matching.lexicon import names, pattern
 from formatmix.matching.phrases import Span, Text, phrase, similar
 from formatmix.matching.tokens import FUNCTION_WORDS, GENERIC_WORDS, Token, quantities
 from formatmix.matching.units import Quantity, Unit, read_unit
-from formatmix.text import BLANK, HAN
 
 # The remark of `sodium (Na)`, the `x =` of `x = 7`, and the numbering of `Henry VIII` or `vitamin C`.
 _BRACKETED = re.compile(r" ?\(([^()]{2,60})\)")

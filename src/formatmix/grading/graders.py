@@ -10,7 +10,7 @@ from formatmix.grading.settings import EMBEDDED, GradingSettings
 from formatmix.grading.task import Grade, GraderIdentity, Task
 from formatmix.models.session import Session
 from formatmix.prompts import Prompts
-from formatmix.voting import distinct_voters
+from formatmix.prompts.voting import distinct_voters
 
 
 class Grader(Protocol):

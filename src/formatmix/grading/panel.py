@@ -8,17 +8,17 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
+from formatmix.core.hashing import digest
+from formatmix.core.records import LETTERS
+from formatmix.core.text import language_of
 from formatmix.formats import FORMATS
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import RULES_VERSION, grade_by_rules
 from formatmix.grading.task import Grade, GraderIdentity, Task
-from formatmix.hashing import digest
 from formatmix.models.handle import ModelHandle
 from formatmix.models.protocol import Model, Request
 from formatmix.prompts import Prompts, Reasoned, ask_json
-from formatmix.records import LETTERS
-from formatmix.text import language_of
-from formatmix.voting import Opinions, Tally, majority, vote
+from formatmix.prompts.voting import Opinions, Tally, majority, vote
 
 _MAX_TOKENS = 1024
 _TYPICAL_VERDICT_TOKENS = 40

@@ -3,6 +3,7 @@
 import re
 from itertools import takewhile
 
+from formatmix.core.text import HAN
 from formatmix.grading.claims import COMMITS, RETRACTS, Claim, ReplyText, Stance
 from formatmix.grading.gold import asked_unit
 from formatmix.matching.dates import Date
@@ -10,7 +11,6 @@ from formatmix.matching.lexicon import pattern
 from formatmix.matching.phrases import Span, Text
 from formatmix.matching.tokens import FUNCTION_WORDS, GENERIC_WORDS, SYMBOL, Token, keys_of
 from formatmix.matching.units import PERCENT, Quantity
-from formatmix.text import HAN
 
 _TELLTALE, _DOUBTFUL, _CONTRADICTING, _LINKING = map(keys_of, ("telltale", "doubtful", "contradicting", "linking"))
 _NEUTRAL, _DIRECTED = FUNCTION_WORDS | _LINKING, keys_of("directed") | {"from"}

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from formatmix.errors import InputError
-from formatmix.settings import setting
+from formatmix.core.errors import InputError
+from formatmix.core.settings import setting
 
 EMBEDDED, NONE = "embedded", "none"
 

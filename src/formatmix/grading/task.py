@@ -5,7 +5,7 @@ from typing import NotRequired, Self, TypedDict
 
 from pydantic import JsonValue
 
-from formatmix.records import Outcome, Variant
+from formatmix.core.records import Outcome, Variant
 
 
 @dataclass(frozen=True, slots=True)

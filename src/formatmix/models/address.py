@@ -5,8 +5,8 @@ from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from formatmix.errors import InputError
-from formatmix.hashing import digest
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import digest
 from formatmix.models.secrets import HIDDEN, LIKE_A_KEY, SECRET_PARAMETER, any_spelling
 
 _ROUTE = "/chat/completions"

@@ -8,7 +8,8 @@ from typing import Protocol
 
 from pydantic import JsonValue
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log
 from formatmix.models.cache import Cache
 from formatmix.models.config import ENGINE_KEYS, Options
 from formatmix.models.fields import OptionalFields
@@ -21,7 +22,6 @@ from formatmix.models.settings import SessionSettings
 from formatmix.models.started.servers import StartedServers
 from formatmix.models.traffic import Endpoint
 from formatmix.models.wire import request_fields
-from formatmix.progress import log
 
 
 class Resources:

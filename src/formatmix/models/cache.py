@@ -11,8 +11,8 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from formatmix.errors import FormatmixError, IncompleteError, InputError
-from formatmix.hashing import digest
+from formatmix.core.errors import FormatmixError, IncompleteError, InputError
+from formatmix.core.hashing import digest
 from formatmix.models.protocol import Reply, Request
 
 FORMAT_VERSION = 1

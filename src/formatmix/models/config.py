@@ -10,11 +10,11 @@ from typing import Any, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, NonNegativeInt, ValidationError, model_validator
 
-from formatmix.errors import InputError, describe
+from formatmix.core.errors import InputError, describe
 from formatmix.models.address import Address
 from formatmix.models.protocol import Request
 from formatmix.models.secrets import secret_fields
-from formatmix.store import StrPath
+from formatmix.storage.store import StrPath
 
 DEFAULT_FILE = "formatmix.toml"
 BUILTIN_ENGINE = "builtin"

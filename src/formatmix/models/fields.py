@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from formatmix.core.progress import log
 from formatmix.models.cache import Cache
 from formatmix.models.config import Options
 from formatmix.models.protocol import Request
@@ -17,7 +18,6 @@ from formatmix.models.wire import (
     refused_field,
     request_fields,
 )
-from formatmix.progress import log
 
 
 class OptionalFields:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from pydantic import JsonValue
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.protocol import Reply, Request
 
 ReplyFunction: TypeAlias = Callable[[list[Any]], Iterable[str]]

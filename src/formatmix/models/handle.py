@@ -7,15 +7,15 @@ from functools import partial
 
 from pydantic import JsonValue
 
-from formatmix.errors import InputError
-from formatmix.hashing import digest
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import digest
+from formatmix.core.progress import log
 from formatmix.models.backends import ModelBackend, Resources
 from formatmix.models.cache import request_key
 from formatmix.models.config import Options
 from formatmix.models.money import estimate_tokens
 from formatmix.models.protocol import Model, Reply, Request
 from formatmix.models.secrets import hide_secret_fields
-from formatmix.progress import log
 
 # Some templates leave an empty pair of tags in a reply that has no reasoning.
 _REASONING = re.compile(r"\s*<think>\s*(?!</think>)\S|(?!\s*</?think>).*?</think>", re.DOTALL)

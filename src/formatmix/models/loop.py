@@ -9,7 +9,7 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from formatmix.progress import log
+from formatmix.core.progress import log
 
 T = TypeVar("T")
 

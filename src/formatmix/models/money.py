@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log
+from formatmix.core.text import HAN
 from formatmix.models.config import Options
 from formatmix.models.protocol import BudgetError, Model, Reply, Request
-from formatmix.progress import log
-from formatmix.text import HAN
 
 _USUAL_TEMPLATE_TOKENS = 20
 _MOST_TEMPLATE_TOKENS = 200

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from pydantic import JsonValue
 
-from formatmix.records import Message
+from formatmix.core.records import Message
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
-from formatmix.errors import FormatmixError, InputError
+from formatmix.core.errors import FormatmixError, InputError
+from formatmix.core.progress import log
+from formatmix.core.text import tidy
 from formatmix.models.address import Address
 from formatmix.models.config import Options
 from formatmix.models.fields import OptionalFields
@@ -22,8 +24,6 @@ from formatmix.models.wire import (
     Trouble,
     refused_field,
 )
-from formatmix.progress import log
-from formatmix.text import tidy
 
 if TYPE_CHECKING:
     from formatmix.models.transport import Transport

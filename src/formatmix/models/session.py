@@ -17,7 +17,7 @@ from formatmix.models.loop import run_to_end
 from formatmix.models.protocol import Model, Request
 from formatmix.models.settings import SessionSettings
 from formatmix.models.started.backend import StartedBackend
-from formatmix.store import StrPath
+from formatmix.storage.store import StrPath
 
 T = TypeVar("T")
 

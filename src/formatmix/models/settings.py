@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from formatmix.settings import setting
+from formatmix.core.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ import aiohttp
 from yarl import URL
 
 from formatmix import __version__
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.protocol import Reply
 from formatmix.models.wire import FailedAttempt, Trouble, read_reply
 

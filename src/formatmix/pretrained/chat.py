@@ -12,12 +12,12 @@ from typing import Any, Self
 from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.records import Message
 from formatmix.pretrained.loading import explained
 from formatmix.pretrained.reasoning import GPT_OSS, marks_of, split_reasoning
 from formatmix.pretrained.templates import PLAIN_TEMPLATE, substitute_template, tokenizer_source
 from formatmix.pretrained.weights import locate
-from formatmix.records import Message
 
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _FIXED_DAY = datetime(2025, 1, 1)

@@ -4,7 +4,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 
 INT8 = "int8"
 _DTYPES = ("float32", "bfloat16", "float16", INT8)

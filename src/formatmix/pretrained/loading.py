@@ -14,7 +14,7 @@ from transformers.models.auto.modeling_auto import (
 )
 from transformers.utils import logging
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.pretrained.hardware import INT8, device_name, dtype_name
 from formatmix.pretrained.weights import Weights, locate
 

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from formatmix.errors import InputError, require_extra
-from formatmix.hashing import digest, file_digest
-from formatmix.store import MANIFEST, peek_manifest
+from formatmix.core.errors import InputError, require_extra
+from formatmix.core.hashing import digest, file_digest
+from formatmix.storage.store import MANIFEST, peek_manifest
 
 _CONFIG = "config.json"
 _ADAPTER = "adapter_config.json"

@@ -9,8 +9,8 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from formatmix.core.text import tidy
 from formatmix.models.protocol import Model, Request, RequestError
-from formatmix.text import tidy
 
 ATTEMPTS = 3
 _MAX_SAMPLES = 100

@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import digest
 from formatmix.formats import FORMATS
-from formatmix.hashing import digest
-from formatmix.store import StrPath
+from formatmix.storage.store import StrPath
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from formatmix.errors import InputError
-from formatmix.evaluation.guards import guards_of
-from formatmix.evaluation.results import ArmResult, PartShares, Share
-from formatmix.folders import Run
+from formatmix.core.errors import InputError
+from formatmix.regression.forgetting.stored import guards_of
 from formatmix.reporting.results import Results, listed
 from formatmix.reporting.tables import Cell, Stat, Table
-from formatmix.store import StrPath
+from formatmix.statistics.results import ArmResult, PartShares, Share
+from formatmix.storage.folders import Run
+from formatmix.storage.store import StrPath
 
 
 def _check_labels(runs: Sequence[Run], labels: Sequence[str], groups: Sequence[list[int]]) -> None:

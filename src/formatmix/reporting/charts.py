@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from math import ceil, floor, log10
 from typing import ClassVar, NamedTuple, Self
 
-from formatmix.evaluation.results import Figure
 from formatmix.reporting.results import floor_of
 from formatmix.reporting.tables import Stat, Table
 from formatmix.reporting.wrapping import text_width, wrapped
+from formatmix.statistics.results import Figure
 
 _MOST_STEPS = 5
 # The type is 12 pixels, and some systems' faces are wide.

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from formatmix.evaluation.scores import OUTCOMES, Scores
-from formatmix.folders import Run
-from formatmix.hashing import draw
+from formatmix.core.hashing import draw
+from formatmix.core.records import Item, Response
 from formatmix.models.secrets import hide_secrets
-from formatmix.records import Item, Response
 from formatmix.reporting.results import Results, format_title
+from formatmix.statistics.scores import OUTCOMES, Scores
+from formatmix.storage.folders import Run
 
 BUDGET = 11_000_000
 """Bytes of the page that the explorers' items may take."""

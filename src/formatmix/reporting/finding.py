@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from formatmix.evaluation.intervals import smallest_clear_difference
-from formatmix.evaluation.parts import each_part
-from formatmix.evaluation.results import ArmResult, Change, Figure, Pair, Share
 from formatmix.models.secrets import hide_secrets
 from formatmix.reporting.results import Results, counted, direction, listed, percent, pick, points, span
+from formatmix.statistics.intervals import smallest_clear_difference
+from formatmix.statistics.parts import each_part
+from formatmix.statistics.results import ArmResult, Change, Figure, Pair, Share
 
 _MOST_LOSERS_NAMED = 2
 _MOST_SUBJECTS_NAMED = 6

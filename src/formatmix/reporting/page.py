@@ -12,9 +12,11 @@ from typing import Self
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from formatmix import __version__
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.settings import setting, settings_of, takes
+from formatmix.core.text import tidy
 from formatmix.evaluation.finding_runs import find_runs
-from formatmix.repeat import repeat_command
+from formatmix.models.repeat import repeat_command
 from formatmix.reporting import provenance
 from formatmix.reporting.benchmarks import overview, results_by_corpus
 from formatmix.reporting.charts import Chart
@@ -25,9 +27,7 @@ from formatmix.reporting.saving import saved_note, shown_note, table_files
 from formatmix.reporting.sections import Section, sections
 from formatmix.reporting.tables import Table
 from formatmix.reporting.wrapping import wrapped
-from formatmix.settings import setting, settings_of, takes
-from formatmix.store import StrPath, write_text
-from formatmix.text import tidy
+from formatmix.storage.store import StrPath, write_text
 
 _SIGNATURE = b'<meta name="generator" content="formatmix'
 

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 from pydantic import JsonValue
 
+from formatmix.core.progress import log
+from formatmix.core.settings import settings_of
 from formatmix.corpus.settings import BuildSettings
 from formatmix.evaluation.arms import training_of
+from formatmix.models.repeat import repeat_command
 from formatmix.models.secrets import hide_secret_fields, hide_secrets
-from formatmix.progress import log
-from formatmix.repeat import repeat_command
 from formatmix.reporting.charts import Bars, Chart
 from formatmix.reporting.explorer import shortened
 from formatmix.reporting.results import Results, counted
 from formatmix.reporting.tables import Cell, Table
-from formatmix.settings import settings_of
-from formatmix.store import Manifest, peek_manifest
+from formatmix.storage.store import Manifest, peek_manifest
 
 _LONGEST_SETTING = 300
 _BUILD_KEYS = ("pool", "quorum", "test", "test_fraction", "layout", "limit", "seed", "expand")

@@ -6,15 +6,15 @@ from statistics import fmean
 from typing import Self, cast
 from urllib.parse import urlencode
 
+from formatmix.comparison.compare import Comparison
 from formatmix.evaluation.arms import Arm
-from formatmix.evaluation.compare import Comparison
-from formatmix.evaluation.guards import RunGuard
-from formatmix.evaluation.metrics import metrics
-from formatmix.evaluation.results import Change, ComparisonResult, Figure, Metrics, Pair
-from formatmix.evaluation.scores import Scores
-from formatmix.folders import Run
 from formatmix.models.secrets import hide_secrets
-from formatmix.store import StrPath
+from formatmix.regression.forgetting.stored import RunGuard
+from formatmix.statistics.metrics import metrics
+from formatmix.statistics.results import Change, ComparisonResult, Figure, Metrics, Pair
+from formatmix.statistics.scores import Scores
+from formatmix.storage.folders import Run
+from formatmix.storage.store import StrPath
 
 UNDEFINED = "n/a"
 _FORMAT_TITLES = {"mcq": "multiple choice", "tf": "true or false", "fib": "fill in the blank", "open": "open question"}

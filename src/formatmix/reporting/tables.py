@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from formatmix.evaluation.results import Figure
+from formatmix.core.text import tidy
 from formatmix.reporting.results import percent, span
-from formatmix.text import tidy
+from formatmix.statistics.results import Figure
 
 # A spreadsheet may split at a semicolon too, depending on its language.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")

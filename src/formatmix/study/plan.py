@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import cast
 
-from formatmix.errors import InputError
-from formatmix.evaluation.guarding.guard import GuardSettings, guard_requests
-from formatmix.evaluation.intervals import smallest_clear_difference
+from formatmix.core.errors import InputError
+from formatmix.core.records import PARAPHRASES, Item
+from formatmix.core.settings import part_of
 from formatmix.formats import FORMATS
-from formatmix.records import PARAPHRASES, Item
-from formatmix.settings import part_of
+from formatmix.mixing.choosing import CONTROLS, PARTIAL, Strategy, default_fraction, refuse_canaries
+from formatmix.mixing.settings import MixSettings
+from formatmix.regression.forgetting.guard import GuardSettings, guard_requests
+from formatmix.statistics.intervals import smallest_clear_difference
 from formatmix.study.settings import Study
-from formatmix.training.choosing import CONTROLS, PARTIAL, Strategy, default_fraction, refuse_canaries
-from formatmix.training.mix_settings import MixSettings
 
 # The smallest clear difference depends on how many items change at all, which is unknown beforehand.
 _CHANGED_SHARE = 0.1

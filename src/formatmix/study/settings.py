@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from formatmix.core.errors import InputError
+from formatmix.core.settings import flatten, members, part_of, setting, settings_of
 from formatmix.corpus.settings import BuildSettings
-from formatmix.errors import InputError
-from formatmix.evaluation.guarding.guard import GuardSettings
 from formatmix.evaluation.settings import AskingSettings, EvalSettings
 from formatmix.grading.settings import EMBEDDED, GradingSettings
+from formatmix.mixing.choosing import CONTROLS, check_strategy
+from formatmix.mixing.settings import MixSettings, RowSettings
 from formatmix.models.config import read_toml
+from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.settings import SessionSettings
-from formatmix.repeat import repeat_command
-from formatmix.settings import flatten, members, part_of, setting, settings_of
-from formatmix.store import StrPath
-from formatmix.training.choosing import CONTROLS, check_strategy
+from formatmix.regression.forgetting.guard import GuardSettings
+from formatmix.storage.store import StrPath
 from formatmix.training.job import TrainSettings, check_trainable
-from formatmix.training.mix_settings import MixSettings, RowSettings
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -7,39 +7,39 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from formatmix.banks import BUNDLED
+from formatmix.comparison.compare import Comparison, compare
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log
+from formatmix.core.records import PARAPHRASES, Item
+from formatmix.core.settings import part_of
+from formatmix.core.text import identity
 from formatmix.corpus.build import Build, planned_build
 from formatmix.corpus.settings import BuildSettings
-from formatmix.errors import InputError
-from formatmix.evaluation.compare import Comparison, compare
 from formatmix.evaluation.evaluate import Evaluation
-from formatmix.evaluation.guarding.guard import GuardSettings, guard_requests, run_guard
-from formatmix.evaluation.guards import STUDY_FOLDER
 from formatmix.evaluation.questions import Questions, questions_of
-from formatmix.evaluation.results import ComparisonResult
 from formatmix.evaluation.runs import FailedRepliesError
 from formatmix.evaluation.settings import EvalSettings
-from formatmix.folders import Corpus, Run
 from formatmix.formats import FORMATS
 from formatmix.grading.graders import expect_judging
 from formatmix.grading.rules import Task
+from formatmix.mixing.blend import read_chat
+from formatmix.mixing.choosing import CONTROLS
+from formatmix.mixing.mix import Mixing
+from formatmix.mixing.replay import replay_prompts
+from formatmix.mixing.settings import MixSettings
 from formatmix.models.session import Session
 from formatmix.pretrained.templates import has_thinking_switch
 from formatmix.pretrained.weights import locate
-from formatmix.progress import log
-from formatmix.records import PARAPHRASES, Item
+from formatmix.regression.forgetting.guard import GuardSettings, guard_requests, run_guard
+from formatmix.regression.forgetting.stored import STUDY_FOLDER
 from formatmix.reporting.page import report
-from formatmix.settings import part_of
-from formatmix.store import Manifest, StrPath, check_output_folder, claimed, write_manifest
+from formatmix.statistics.results import ComparisonResult
+from formatmix.storage.folders import Corpus, Run
+from formatmix.storage.store import Manifest, StrPath, check_output_folder, claimed, write_manifest
 from formatmix.study.plan import Trial, check_items, describe_work, folder_names, largest, trials_of
 from formatmix.study.settings import Study, command_of, session_for, study_of
-from formatmix.text import identity
-from formatmix.training.blend import read_chat
-from formatmix.training.choosing import CONTROLS
 from formatmix.training.job import TrainSettings
 from formatmix.training.launch import launch
-from formatmix.training.mix import Mixing
-from formatmix.training.mix_settings import MixSettings
-from formatmix.training.replay import replay_prompts
 from formatmix.training.train import train
 
 BASE = "base"

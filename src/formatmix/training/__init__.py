@@ -1,1 +1,1 @@
-"""Training mixes and the trainer."""
+"""The trainer."""

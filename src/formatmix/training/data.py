@@ -6,15 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from formatmix.errors import InputError
-from formatmix.folders import Mix
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import shuffled
+from formatmix.core.progress import log
+from formatmix.core.records import Row
 from formatmix.formats import VERDICT_FORMAT
-from formatmix.hashing import shuffled
+from formatmix.mixing.replay import REPLAY
 from formatmix.pretrained.chat import Chat, Example
 from formatmix.pretrained.reasoning import split_reasoning
-from formatmix.progress import log
-from formatmix.records import Row
-from formatmix.training.replay import REPLAY
+from formatmix.storage.folders import Mix
 from formatmix.training.summary import EpochCounts
 
 _ROWS_AT_ONCE = 256

@@ -9,13 +9,13 @@ import torch
 from safetensors import SafetensorError
 from transformers import GenerationConfig
 
-from formatmix.errors import IncompleteError, InputError
-from formatmix.hashing import digest
+from formatmix.core.errors import IncompleteError, InputError
+from formatmix.core.hashing import digest
+from formatmix.core.progress import log, progress
 from formatmix.models.local.tree import why_not_exact
 from formatmix.pretrained.chat import Chat
 from formatmix.pretrained.loading import choose_dtype, load_model
 from formatmix.pretrained.weights import context_length
-from formatmix.progress import log, progress
 from formatmix.training import output
 from formatmix.training.data import TrainingSet
 from formatmix.training.job import Job

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from formatmix.errors import InputError
-from formatmix.folders import Mix
+from formatmix.core.errors import InputError
 from formatmix.pretrained.hardware import INT8, device_name, dtype_name
 from formatmix.pretrained.weights import Weights
-from formatmix.store import Manifest, OutputSettings, peek_manifest
+from formatmix.storage.folders import Mix
+from formatmix.storage.store import Manifest, OutputSettings, peek_manifest
 from formatmix.training.recipe import Recipe
 
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from formatmix.errors import IncompleteError
+from formatmix.core.errors import IncompleteError
 from formatmix.models.session import Session
 from formatmix.training.job import TrainSettings
 from formatmix.training.train import train_command

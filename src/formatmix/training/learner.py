@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log
 from formatmix.pretrained.chat import Example
-from formatmix.progress import log
-from formatmix.store import atomic
+from formatmix.storage.store import atomic
 from formatmix.training.data import divide
 from formatmix.training.lora import as_base
 from formatmix.training.loss import TargetLoss, recompute_activations

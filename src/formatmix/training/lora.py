@@ -16,7 +16,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 
 _SCALE = 2
 

@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from transformers import AttentionInterface
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.local.linear import rounded_up
 from formatmix.models.local.tree import mlp_name
 from formatmix.pretrained.chat import Example

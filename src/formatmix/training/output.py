@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from formatmix.hashing import file_digest
-from formatmix.store import Manifest, peek_manifest, write_manifest
+from formatmix.core.hashing import file_digest
+from formatmix.storage.store import Manifest, peek_manifest, write_manifest
 
 CHECKPOINT = "checkpoint.pt"
 _STAGE = ".formatmix-tmp-model"

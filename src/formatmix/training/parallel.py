@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from formatmix.errors import InputError
-from formatmix.progress import log
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log
 from formatmix.training.loss import decoder_layers
 
 # The others wait while the leading process writes a checkpoint, which for a large model outlasts torch's default.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 
 # The rate for a model of fewer weights than this. docs/training.md says where each comes from.
 _LORA_RATES = {1e9: 5e-4, 5e9: 3e-4, 15e9: 2e-4, math.inf: 1e-4}

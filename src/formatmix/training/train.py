@@ -6,14 +6,14 @@ from os import fspath
 from pathlib import Path
 from typing import Any
 
-from formatmix.folders import Mix
+from formatmix.core.progress import log
+from formatmix.core.settings import settings_of, takes
+from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.settings import SessionSettings
 from formatmix.pretrained.weights import locate
-from formatmix.progress import log
-from formatmix.repeat import repeat_command
-from formatmix.settings import settings_of, takes
-from formatmix.store import StrPath, check_output_folder, locked
+from formatmix.storage.folders import Mix
+from formatmix.storage.store import StrPath, check_output_folder, locked
 from formatmix.training.job import Job, TrainSettings
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from formatmix.core.records import Item
+from formatmix.core.text import language_of
 from formatmix.corpus.rules import rewrite
 from formatmix.formats import UnfitError
-from formatmix.records import Item
-from formatmix.text import language_of
 
 
 def item_of(question, options, **fields):

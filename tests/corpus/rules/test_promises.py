@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from formatmix.banks import BUNDLED, read_items
+from formatmix.core.records import Origin
+from formatmix.core.text import BLANK
 from formatmix.corpus.rules import rewrite
 from formatmix.formats import FORMATS, UnfitError, distractors, problems, reveals, to_variants
 from formatmix.formats.wording import wording
-from formatmix.records import Origin
-from formatmix.text import BLANK
 from tests.corpus.rules.asking import item_of
 
 ENGLISH = """what which who where when how many is are was do does did can has the a an of in to by and not called known

@@ -8,7 +8,7 @@ import pytest
 import torch
 from peft import LoraConfig, PromptTuningConfig, get_peft_model
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.local import open_loaded
 from formatmix.models.protocol import Request
 from tests.models.local.asking import PROMPTS, ask_model, one_by_one

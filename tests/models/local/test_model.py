@@ -10,11 +10,11 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.local import check_local
 from formatmix.models.protocol import Request, RequestError
 from formatmix.pretrained import hardware
-from formatmix.store import Manifest, write_manifest
+from formatmix.storage.store import Manifest, write_manifest
 from tests.models.local.asking import PROMPTS, ask, one_by_one, opened
 from tests.tiny_models import FALLBACK, TEMPLATE, save_tiny_model, tiny_model
 

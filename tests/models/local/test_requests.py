@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from formatmix.core.records import Message
 from formatmix.models.local.forward import Forward
 from formatmix.models.protocol import Request, RequestError
-from formatmix.records import Message
 from tests.models.local.asking import ask
 from tests.tiny_models import FALLBACK, save_tiny_model, tiny_model, tiny_tokenizer
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from formatmix.core.records import Item
+from formatmix.core.text import BLANK, tidy
 from formatmix.corpus.rules import chinese, english
 from formatmix.corpus.rules.forms import Forms, Stem, framed
 from formatmix.corpus.rules.screening import NO_DISTRACTOR, NO_RULES
 from formatmix.formats import FORMATS, Draft, UnfitError, distractors, problems
-from formatmix.records import Item
-from formatmix.text import BLANK, tidy
 
 __all__ = ["VERSION", "WRITERS", "Drafts", "rewrite"]
 

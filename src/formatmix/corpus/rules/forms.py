@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from formatmix.core.text import BLANK
 from formatmix.formats.wording import wording
-from formatmix.text import BLANK
 
 _GAP = "[?]"
 """An open question may hold no blank, so this marks the place in a statement that it asks about."""

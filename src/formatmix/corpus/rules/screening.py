@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from formatmix.core.records import Item
+from formatmix.core.text import tidy
 from formatmix.formats import UnfitError, distractors, reveals
 from formatmix.formats.wording import wording
-from formatmix.records import Item
-from formatmix.text import tidy
 
 LEANS = "leans on its options"
 OPTIONS_REFER = "options refer to each other or to a list"

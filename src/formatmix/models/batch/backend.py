@@ -5,8 +5,9 @@ from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from formatmix.errors import InputError
-from formatmix.hashing import digest
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import digest
+from formatmix.core.progress import log
 from formatmix.models.backends import Resources, ServedBackend
 from formatmix.models.batch.receipts import Receipt, Receipts
 from formatmix.models.batch.service import PASSING, BatchService, RemoteBatch, request_line
@@ -18,7 +19,6 @@ from formatmix.models.server import explain, served_identity, without_secrets
 from formatmix.models.traffic import pause
 from formatmix.models.transport import Transport
 from formatmix.models.wire import FailedAttempt, Trouble
-from formatmix.progress import log
 
 # OpenAI's limits for one batch are 50,000 requests and 200 MB.
 MOST_REQUESTS = 50_000

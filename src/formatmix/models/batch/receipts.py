@@ -5,9 +5,9 @@ from pathlib import Path
 from filelock import AsyncFileLock
 from pydantic import BaseModel, ValidationError
 
-from formatmix.errors import InputError
-from formatmix.hashing import digest
-from formatmix.store import write_text
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import digest
+from formatmix.storage.store import write_text
 
 
 class Receipt(BaseModel):

@@ -7,7 +7,7 @@ from typing import Any
 
 from accelerate.utils import extract_model_from_parallel
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.local.runner import Runner
 from formatmix.pretrained.chat import Chat, token_ids
 

@@ -18,11 +18,11 @@ from unittest.mock import patch
 import numpy as np
 from huggingface_hub.constants import HF_HOME
 
-from formatmix.errors import FormatmixError, IncompleteError, InputError
+from formatmix.core.errors import FormatmixError, IncompleteError, InputError
+from formatmix.core.progress import log
 from formatmix.models.local.backend import Arrivals, Results, Setup, StoppedError
 from formatmix.models.protocol import Request
 from formatmix.pretrained.process import tune_process
-from formatmix.progress import log
 
 # A share is what one task answers, and so the most work that a lost worker takes with it.
 _LARGEST_SHARE = 1024

@@ -11,8 +11,8 @@ from queue import SimpleQueue
 from typing import Any
 from uuid import uuid4
 
-from formatmix.errors import InputError, require_extra
-from formatmix.hashing import digest
+from formatmix.core.errors import InputError, require_extra
+from formatmix.core.hashing import digest
 from formatmix.models.local.backend import Backend, Setup, StoppedError
 from formatmix.models.local.tree import obstacle, why_not_exact
 from formatmix.models.protocol import Model, Reply, Request

@@ -6,7 +6,8 @@ from typing import Any, Self
 import torch
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log
 from formatmix.models.local import plain
 from formatmix.models.local.backend import Arrivals, Results, Setup, StoppedError
 from formatmix.models.local.engine import Engine
@@ -20,7 +21,6 @@ from formatmix.pretrained.chat import Chat
 from formatmix.pretrained.hardware import INT8
 from formatmix.pretrained.loading import choose_device, choose_dtype, load_model
 from formatmix.pretrained.weights import context_length
-from formatmix.progress import log
 
 
 class Runner:

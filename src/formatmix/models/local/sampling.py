@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from formatmix.hashing import draw
+from formatmix.core.hashing import draw
 from formatmix.models.local.schemas import Constraint
 from formatmix.models.protocol import Request
 

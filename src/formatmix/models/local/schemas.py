@@ -7,7 +7,7 @@ from llguidance import LLMatcher, LLTokenizer
 from llguidance.hf import from_tokenizer
 from numpy.typing import NDArray
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.protocol import RequestError
 from formatmix.pretrained.chat import Chat
 

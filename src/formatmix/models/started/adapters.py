@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.health import LONGEST_REPLY
 from formatmix.models.started.process import ServerProcess
 from formatmix.models.wire import FailedAttempt, read_reply

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
-from formatmix.errors import IncompleteError, InputError
+from formatmix.core.errors import IncompleteError, InputError
+from formatmix.core.progress import log
 from formatmix.models.backends import LocalBackend, Resources
 from formatmix.models.fields import OptionalFields
 from formatmix.models.protocol import Model, Reply, Request
@@ -19,7 +20,6 @@ from formatmix.models.started.process import ServerProcess
 from formatmix.models.wire import SERVICE_SWITCHES, request_fields
 from formatmix.pretrained.templates import substitute_template
 from formatmix.pretrained.weights import locate
-from formatmix.progress import log
 
 # How many requests wait for each that is sent. The more there are to sort, the more each shares with the next.
 _WAITING_FOR_EACH_PLACE = 16

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.config import Options
 
 HOST = "127.0.0.1"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from formatmix.hashing import digest
+from formatmix.core.hashing import digest
 from formatmix.models.config import ENGINE_KEYS, Options
 from formatmix.models.started.command import ServerCommand
 from formatmix.pretrained.hardware import dtype_name

@@ -10,7 +10,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from formatmix.errors import InputError
+from formatmix.core.errors import InputError
 from formatmix.models.secrets import hide_secrets
 from formatmix.models.started.command import HOST
 

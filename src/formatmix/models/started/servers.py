@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from formatmix.core.progress import log
 from formatmix.models.started.adapters import Evidence, compare_with_base
 from formatmix.models.started.command import chosen_gpus, servable_rank
 from formatmix.models.started.plan import ServingPlan
 from formatmix.models.started.process import ServerProcess
-from formatmix.progress import log
 
 
 @dataclass

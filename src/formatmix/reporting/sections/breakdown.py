@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from formatmix.evaluation.metrics import shares
 from formatmix.reporting.charts import (
     Exhibits,
 )
@@ -15,6 +14,7 @@ from formatmix.reporting.results import (
     pick,
 )
 from formatmix.reporting.tables import Cell, Stat, Table
+from formatmix.statistics.metrics import shares
 
 MOST_GROUPS = 200
 _MOST_ROWS_UNFOLDED = 16

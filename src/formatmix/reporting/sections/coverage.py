@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from formatmix.evaluation.results import Parts
 from formatmix.reporting.charts import Exhibits
 from formatmix.reporting.results import Results, labels_of, pick, points
 from formatmix.reporting.tables import Cell, Stat, Table
+from formatmix.statistics.results import Parts
 
 P = TypeVar("P")
 

@@ -1,9 +1,9 @@
 """Paired differences between arms, what the gains cost, and how much of them is manners."""
 
-from formatmix.evaluation.results import Change, Pair, Statistics
 from formatmix.reporting.charts import Axis, Chart, Exhibits, IntervalRow, Intervals, Scatter, compact
 from formatmix.reporting.results import UNDEFINED, Results, pick, points
 from formatmix.reporting.tables import Cell, Stat, Table
+from formatmix.statistics.results import Change, Pair, Statistics
 
 
 def _p_value(p: float | None) -> str:

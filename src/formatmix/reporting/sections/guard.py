@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from formatmix.evaluation.guards import GuardChange, GuardEstimate, GuardMeasures
-from formatmix.hashing import draw
+from formatmix.core.hashing import draw
+from formatmix.regression.forgetting.stored import GuardChange, GuardEstimate, GuardMeasures
 from formatmix.reporting.charts import Exhibits
 from formatmix.reporting.explorer import shortened
 from formatmix.reporting.results import UNDEFINED, Results, counted, percent, points

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from formatmix.evaluation.compare import Comparison
-from formatmix.folders import Run
+from formatmix.comparison.compare import Comparison
 from formatmix.reporting.results import Results, points
 from formatmix.reporting.tables import Cell, Stat, Table
-from formatmix.store import peek_manifest
+from formatmix.storage.folders import Run
+from formatmix.storage.store import peek_manifest
 
 
 def _banks(results: Results) -> Iterator[tuple[str, list[Run]]]:

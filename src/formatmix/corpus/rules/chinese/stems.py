@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from formatmix.core.records import Item
+from formatmix.core.text import BLANK, HAN
 from formatmix.corpus.rules.forms import Stem
 from formatmix.corpus.rules.screening import (
     LEANS,
@@ -17,8 +19,6 @@ from formatmix.corpus.rules.screening import (
     refuse,
 )
 from formatmix.formats import UnfitError
-from formatmix.records import Item
-from formatmix.text import BLANK, HAN
 
 MAX_ANSWER_CHARACTERS = 10
 MARKS = "。？?：:.．，, \n"

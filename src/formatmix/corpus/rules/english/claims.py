@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal
 
+from formatmix.core.text import BLANK, tidy
 from formatmix.corpus.rules.english.parsing import head
 from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, Word, capitalised, indefinite, word
-from formatmix.text import BLANK, tidy
 
 Shape = Literal["noun", "adjective", "number", "prepositional", "clause"]
 NAMING: tuple[Shape, ...] = ("noun", "number", "adjective")

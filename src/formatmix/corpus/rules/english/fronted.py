@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from formatmix.core.text import BLANK
 from formatmix.corpus.rules.english.claims import NAMING, Cloze, Filler
 from formatmix.corpus.rules.english.clauses import (
     in_plural,
@@ -18,7 +19,6 @@ from formatmix.corpus.rules.english.clauses import (
 )
 from formatmix.corpus.rules.english.parsing import head, participle, predicate_start, words_of
 from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, PATTERNS, word
-from formatmix.text import BLANK
 
 _BE = "(is|are|was|were)"
 _CALLED = PATTERNS["called"].pattern

@@ -3,6 +3,8 @@
 import re
 from itertools import islice, pairwise
 
+from formatmix.core.records import Item
+from formatmix.core.text import BLANK, tidy
 from formatmix.corpus.rules.english.claims import Filler, in_one_case
 from formatmix.corpus.rules.english.parsing import head, predicate_start
 from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, PATTERNS, TABLE, singular, word
@@ -19,8 +21,6 @@ from formatmix.corpus.rules.screening import (
     refuse,
 )
 from formatmix.formats import UnfitError, distractors
-from formatmix.records import Item
-from formatmix.text import BLANK, tidy
 
 MAX_ANSWER_WORDS = 5
 _MAX_TERM_WORDS = 3

@@ -1,0 +1,257 @@
+"""Paired differences between runs, on the items that all of them scored."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from os import PathLike
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from formatmix.core.errors import IncompleteError, InputError
+from formatmix.core.progress import log
+from formatmix.core.settings import settings_of, takes
+from formatmix.core.text import HAN
+from formatmix.evaluation.arms import Arm, arms_of, run_names, training_of
+from formatmix.evaluation.cautions import asked_differently, confounds, habits, identical, unfinished
+from formatmix.evaluation.finding_runs import find_runs, step_of
+from formatmix.regression.forgetting.stored import guards_of
+from formatmix.regression.regressions import figure_losses, guard_losses, guard_summary
+from formatmix.regression.verdicts import CompareSettings, judge
+from formatmix.statistics.metrics import selection_bias, unsure_range
+from formatmix.statistics.paired import arm_shares, differences, mark_clear, share_of_gain, statistics_of
+from formatmix.statistics.parts import bank_coverage, by_part, each_part
+from formatmix.statistics.results import ArmResult, BeyondManners, Changes, ComparisonResult, Figure, Pair
+from formatmix.statistics.scores import Scores, framed_ids
+from formatmix.storage.folders import Run
+from formatmix.storage.store import StrPath
+
+MANNERS = "manners"
+_WORD = re.compile(rf"{HAN.pattern}|(?:(?!{HAN.pattern})\S)+")
+
+
+class NothingInCommonError(InputError):
+    """No item was scored by every run."""
+
+
+@dataclass(frozen=True)
+class _ReplyTexts:
+    """What a comparison needs of a run's replies themselves."""
+
+    digest: str
+    lengths: dict[str, Counter[int]]
+    """By format, how many replies have each number of words."""
+    readings: dict[str, Counter[str]]
+    """By format, how many replies the rules read as each pick or verdict."""
+
+    @classmethod
+    def of(cls, run: Run) -> "_ReplyTexts":
+        hashed, lengths = hashlib.sha256(), defaultdict[str, Counter[int]](Counter)
+        readings = defaultdict[str, Counter[str]](Counter)
+        for reply in run.responses():
+            hashed.update(repr((reply.variant_id, reply.response)).encode())
+            if reply.outcome != "error":
+                lengths[reply.format][sum(any(map(str.isalnum, word)) for word in _WORD.findall(reply.response))] += 1
+            if reply.outcome in ("correct", "incorrect") and reply.reason.startswith(("picks ", "says ")):
+                readings[reply.format][reply.reason] += 1
+        return cls(hashed.hexdigest(), lengths, readings)
+
+
+class Comparison:
+    """Runs on one corpus, on the items that all of them scored. A single run gives one arm and no pairs.
+
+    `scores` holds each run's scores on those items that have every format, and `all_scores` on the others as well.
+    """
+
+    def __init__(self, runs: Sequence[Run], names: Sequence[str] | None = None, guards: Iterable[StrPath] = ()) -> None:
+        for run in runs[1:]:
+            if run.manifest.inputs["corpus"] != runs[0].manifest.inputs["corpus"]:
+                raise InputError(f"{runs[0].path} and {run.path} are runs on different corpora, and cannot be paired")
+        # An item that every run scored is among the first run's.
+        framed = framed_ids(runs[0].variants())
+        self._as_stored = stored = [Scores.of(run, framed) for run in runs]
+        common = set.intersection(*({item.id for item in scores.where(scores.settled_i).items} for scores in stored))
+        if not common and len(runs) > 1:
+            raise NothingInCommonError(
+                "the runs have no scored item in common: check their --split and their failed requests"
+            )
+        self.runs, self.names = runs, list(names or run_names(runs))
+        self.arms, self.guards = arms_of(runs, self.names), guards_of(runs, guards)
+        self.all_scores = [scores.where([item.id in common for item in scores.items]) for scores in stored]
+        self.scores = [scores.where(scores.full_i) for scores in self.all_scores]
+
+    @cached_property
+    def _texts(self) -> list[_ReplyTexts]:
+        return [_ReplyTexts.of(run) for run in self.runs]
+
+    def _seeds(self, arm: Arm) -> list[Scores]:
+        return [self.scores[place] for place in arm.members]
+
+    def _pair(self, before: Arm, after: Arm) -> Pair:
+        def changes(both: Sequence[Scores]) -> Changes:
+            return differences(both[: len(before.members)], both[len(before.members) :])
+
+        full = self._seeds(before) + self._seeds(after)
+        readable_i = np.all([scores.readable_i for scores in full], axis=0)
+        return {
+            "before": before.name,
+            "after": after.name,
+            **statistics_of(changes(full)),
+            "readable": changes([scores.where(readable_i) for scores in full]),
+            **by_part([self.all_scores[place] for place in before.members + after.members], changes),
+        }
+
+    def pairs(self, *, all_pairs: bool) -> list[Pair]:
+        first, *others = self.arms
+        chosen = combinations(self.arms, 2) if all_pairs else ((first, arm) for arm in others)
+        pairs = [self._pair(before, after) for before, after in chosen]
+        mark_clear(pairs)
+        mark_clear([pair["readable"] for pair in pairs])
+        for parts in zip(*map(each_part, pairs), strict=True):
+            mark_clear([part for _, part in parts])
+        return pairs
+
+    def _median_words(self, arm: Arm, format: str) -> float | None:
+        lengths = sum((self._texts[place].lengths[format] for place in arm.members), Counter[int]())
+        return median(lengths.elements()) if lengths else None
+
+    def _described(self, arm: Arm) -> ArmResult:
+        seeds, with_partial = self._seeds(arm), [self.all_scores[place] for place in arm.members]
+        trainings = [training for place in arm.members if (training := training_of(self.runs[place]))]
+        mix = trainings[0]["settings"]["mix"] if trainings else None
+        tokens = [training["summary"]["tokens"] for training in trainings]
+        return {
+            "name": arm.name,
+            "runs": [self.names[place] for place in arm.members],
+            "strategy": mix["settings"]["strategy"] if mix else None,
+            "expanded_share": mix["summary"].get("expanded_share") if mix else None,
+            "training_tokens": round(sum(tokens) / len(tokens)) if tokens else None,
+            "step": step_of(self.runs[arm.members[0]]),
+            "samples": seeds[0].samples,
+            **statistics_of(arm_shares(seeds)),
+            "pass_all_if_unsure": unsure_range(seeds),
+            **by_part(with_partial, arm_shares),
+            "selection_bias": selection_bias(with_partial),
+            "reply_words": {name: self._median_words(arm, name) for name in seeds[0].formats},
+        }
+
+    def _against(self, strategy: str, arms: Sequence[ArmResult]) -> tuple[Arm | None, list[Arm]]:
+        """The first arm of this strategy after the base, and the other arms that are not the manners control."""
+        after_base = list(zip(self.arms, arms, strict=True))[1:]
+        found = next((arm for arm, described in after_base if described["strategy"] == strategy), None)
+        return found, [arm for arm, described in after_base if arm != found and described["strategy"] != MANNERS]
+
+    def _gain_recovered(self, arms: Sequence[ArmResult]) -> dict[str, Figure]:
+        full, others = self._against("full", arms)
+        if full is None:
+            return {}
+        base, mixes = self._seeds(self.arms[0]), [arm for arm in others if training_of(self.runs[arm.members[0]])]
+        recovered = {arm.name: share_of_gain(base, self._seeds(full), self._seeds(arm)) for arm in mixes}
+        return {name: share for name, share in recovered.items() if share}
+
+    def _beyond_manners(self, arms: Sequence[ArmResult]) -> dict[str, BeyondManners]:
+        control, others = self._against(MANNERS, arms)
+        if control is None:
+            return {}
+        base, manners = self._seeds(self.arms[0]), self._seeds(control)
+        beyond: dict[str, BeyondManners] = {
+            arm.name: {
+                "control": control.name,
+                **statistics_of(differences(manners, self._seeds(arm))),
+                "share": _rest_of(share_of_gain(base, self._seeds(arm), manners)),
+            }
+            for arm in others
+        }
+        mark_clear(list(beyond.values()))
+        return beyond
+
+    def gaps(self) -> list[str]:
+        """The replies and items that a gate would have to do without."""
+        gaps = [
+            f"{name} is unfinished: repeat the command that wrote it."
+            for run, name in zip(self.runs, self.names, strict=True)
+            if not run.manifest.complete
+        ]
+        asked, common = len(self._as_stored[0].items), len(self.all_scores[0].items)
+        if common < asked:
+            gaps.append(f"{asked - common:,} of the {asked:,} items of {self.names[0]} were not scored by every run.")
+        return gaps
+
+    def _warnings(self) -> list[str]:
+        asked = len({item.id for scores in self._as_stored for item in scores.items})
+        common = len(self.all_scores[0].items)
+        some = [f"the figures cover the {common:,} of {asked:,} items that every run scored"] if common < asked else []
+        some += unfinished(self.runs, self.names) + confounds(self.runs, self.names)
+        some += identical([texts.digest for texts in self._texts], self.names)
+        return [*some, *habits([texts.readings for texts in self._texts], self.names)]
+
+    def result(self, *, all_pairs: bool = False) -> ComparisonResult:
+        """What `compare` returns."""
+        items, arms = len(self.scores[0].items), [self._described(arm) for arm in self.arms]
+        pairs = self.pairs(all_pairs=all_pairs)
+        arm_of = {place: arm.name for arm in self.arms for place in arm.members}
+        guards = [(found, self.names[found.tuned], arm_of[found.tuned]) for found in self.guards]
+        steps = {arm["name"]: arm["step"] for arm in arms if arm["step"] is not None}
+        return {
+            "items": items,
+            "formats": list(self.scores[0].formats),
+            "arms": arms,
+            "pairs": pairs,
+            "gain_recovered": self._gain_recovered(arms),
+            "beyond_manners": self._beyond_manners(arms),
+            "losses": [
+                *(loss for guard in guards for loss in guard_losses(*guard)),
+                *(loss for pair in pairs if pair["before"] == arms[0]["name"] for loss in figure_losses(pair, items)),
+            ],
+            "guards": [guard_summary(*guard) for guard in guards],
+            "coverage": bank_coverage(self.runs[0].manifest.summary.get("corpus"), self.all_scores[0]),
+            "asked_differently": list(asked_differently(self.runs, self.arms)),
+            "curve": sorted(steps, key=steps.__getitem__) if len(set(steps.values())) > 1 else [],
+            "warnings": self._warnings(),
+        }
+
+
+def _rest_of(share: Figure | None) -> Figure | None:
+    """One minus a share."""
+    if share is None:
+        return None
+    value, low, high = (None if each is None else 1 - each for each in (share["value"], share["high"], share["low"]))
+    return {"value": value, "low": low, "high": high}
+
+
+@takes(CompareSettings)
+def compare(runs: Sequence[StrPath] | StrPath, **settings: Any) -> ComparisonResult:
+    """Compare each run with the first, or every pair. Runs that differ only in their seeds count as one arm.
+
+    Args:
+        runs: Run folders, a study, or a folder of checkpoints' runs.
+        **settings: The flags of `formatmix compare`, with underscores, such as `all_pairs` and `max_drop`.
+
+    Returns:
+        The arms' figures, the pairs' differences, the clear losses and, with a limit, the verdict under `gate`.
+
+    Example:
+        >>> result = compare(["runs/base", "runs/tuned"], max_drop=0.02)
+        >>> result["pairs"][0]["pass_all"]["value"], result["gate"]["outcome"]
+    """
+    how = settings_of(CompareSettings, settings)
+    found = find_runs([runs] if isinstance(runs, str | PathLike) else runs)
+    if len(found) < 2:
+        raise InputError("compare needs at least two runs")
+    try:
+        comparison = Comparison(found, guards=how.guard)
+    except NothingInCommonError:
+        if how.gated and (stopped := [str(run.path) for run in found if not run.manifest.complete]):
+            raise IncompleteError(f"the gate cannot judge: {', '.join(stopped)} is unfinished") from None
+        raise
+    result = comparison.result(all_pairs=how.all_pairs)
+    for warning in result["warnings"]:
+        log.warning("%s", warning)
+    if how.gated:
+        result["gate"] = judge(result, how, comparison.gaps())
+    return result

@@ -1,0 +1,1 @@
+"""What every stage shares: records, settings, text, errors and progress."""

@@ -1,0 +1,188 @@
+"""Grade replies that were collected elsewhere: by lm-eval, by Inspect, or in an earlier run."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from formatmix.core.errors import InputError, require_extra
+from formatmix.core.hashing import file_digest
+from formatmix.core.jsonl import read_lines
+from formatmix.core.progress import progress
+from formatmix.core.records import Response, Variant
+from formatmix.core.settings import part_of, recorded, settings_of, takes
+from formatmix.evaluation.questions import Questions
+from formatmix.evaluation.runs import failed, graded, raise_for_failures, write_run
+from formatmix.evaluation.settings import LogSettings, Part
+from formatmix.grading.graders import open_grader
+from formatmix.grading.settings import GradingSettings
+from formatmix.models.protocol import Reply
+from formatmix.models.repeat import repeat_command
+from formatmix.models.session import Session
+from formatmix.models.stream import for_each
+from formatmix.storage.folders import Corpus, Run
+from formatmix.storage.store import StrPath, claimed, peek_manifest
+
+# lm-eval does not record why a reply ended.
+_UNKNOWN_FINISH = "unknown"
+_FAILED = ("error", "content_filter")
+_CUT_OFF = ("max_tokens", "model_length")
+_KEPT_FROM_A_RUN = ("model", "identity", "sampling", "asking", "samples", "lazy", "step")
+
+_Place = tuple[str, int | None]
+
+
+@dataclass(frozen=True)
+class _Logged:
+    variant_id: str
+    prompt: str
+    reply: Reply | None
+    """None where the request failed."""
+    sample: int | None = None
+
+
+def _lm_eval(line: bytes) -> _Logged:
+    match json.loads(line):
+        case {"doc": {"id": str(variant_id), "prompt": str(prompt)}, "resps": [[str(text), *_], *_]}:
+            return _Logged(variant_id, prompt, Reply(text, _UNKNOWN_FINISH))
+    raise ValueError("not a sample that lm-eval's --log_samples wrote for an exported task")
+
+
+def _inspect_reply(output: Any) -> Reply:
+    choice = output.choices[0]
+    parts = [] if isinstance(choice.message.content, str) else choice.message.content
+    reasoning = "".join(part.reasoning for part in parts if part.type == "reasoning")
+    cut_off = choice.stop_reason in _CUT_OFF
+    text = choice.message.text
+    if reasoning:
+        text = f"<think>{reasoning}" + ("" if cut_off and not text else f"</think>{text}")
+    usage = (output.usage.input_tokens, output.usage.output_tokens) if output.usage else (0, 0)
+    return Reply(text, "length" if cut_off else "stop", *usage)
+
+
+def _inspect(path: Path) -> Iterator[_Logged]:
+    require_extra("inspect", "reading an Inspect log", "inspect_ai")
+    from inspect_ai.log import read_eval_log
+
+    try:
+        samples = read_eval_log(str(path), resolve_attachments=True).samples
+    except Exception as error:
+        # Inspect lets the errors of its zip, JSON and validation libraries through.
+        raise InputError(f"{path} is not an Inspect log: {str(error).partition(chr(10))[0]}") from None
+    for sample in samples or ():
+        prompt = sample.input if isinstance(sample.input, str) else sample.input[-1].text
+        choices = sample.output.choices
+        answered = sample.error is None and choices and choices[0].stop_reason not in _FAILED
+        yield _Logged(str(sample.id), prompt, _inspect_reply(sample.output) if answered else None)
+
+
+def _earlier_run(run: Run, corpus: Corpus) -> Iterator[_Logged]:
+    # A run's prompts may have been reworded. On its own corpus there is no need to compare them.
+    asked = corpus if run.manifest.inputs["corpus"] == corpus.fingerprint else run
+    prompts = {variant.id: variant.prompt for variant in asked.variants()}
+    for saved in run.responses():
+        reply = Reply(saved.response, saved.finish_reason, saved.prompt_tokens, saved.completion_tokens)
+        answered = saved.finish_reason not in _FAILED
+        yield _Logged(saved.variant_id, prompts[saved.variant_id], reply if answered else None, saved.sample)
+
+
+def _log_file(path: Path) -> Path:
+    """The file itself, or the one log under a folder. Several could be of different models, so none is chosen."""
+    if path.is_file():
+        return path
+    found = sorted([*path.rglob("samples_*.jsonl"), *path.rglob("*.eval")])
+    if len(found) > 1:
+        raise InputError(f"{path} holds {len(found)} logs: name one, such as {found[-1]}")
+    if not found:
+        raise InputError(f"--from-log {path}: no lm-eval samples_*.jsonl, Inspect .eval file or run is there")
+    return found[0]
+
+
+def _replies(logged: Iterator[_Logged], corpus: Corpus, log: Path) -> tuple[dict[_Place, Reply | None], Part]:
+    """The replies by variant and sample, checked against the corpus, and the split that they belong to."""
+    asked = {variant.id: (variant.prompt, variant.split) for variant in corpus.variants()}
+    replies: dict[_Place, Reply | None] = {}
+    for entry in logged:
+        if entry.variant_id not in asked or asked[entry.variant_id][0] != entry.prompt:
+            raise InputError(f"{log} was not made from {corpus.path}: the corpus does not ask its {entry.variant_id}")
+        # lm-eval repeats a sample for each filter, with the same reply.
+        if replies.setdefault((entry.variant_id, entry.sample), entry.reply) != entry.reply:
+            raise InputError(f"{log} holds different replies to {entry.variant_id}: log one epoch of one model")
+    if not replies:
+        raise InputError(f"{log} holds no replies")
+    splits = {asked[variant_id][1] for variant_id, _ in replies}
+    return replies, splits.pop() if len(splits) == 1 else "all"
+
+
+@takes(LogSettings)
+def evaluate_log(
+    corpus: StrPath, log: StrPath, out: StrPath, *, session: Session | None = None, **settings: Any
+) -> Run:
+    """Grade replies that were collected before, and write them as a run.
+
+    Args:
+        corpus: The corpus that was asked.
+        log: An lm-eval log, an Inspect log or an earlier run. A prompt that it lacks counts as a failed request.
+        out: The folder to write.
+        session: The judges' definitions and the budget.
+        **settings: `split`, `judges`, `judge_all`, `prompts` and `overwrite`, as for `evaluate`.
+
+    Returns:
+        The run.
+
+    Example:
+        >>> regraded = evaluate_log("corpus", "runs/base", "runs/judged", judges=["embedded"])
+    """
+    how = settings_of(LogSettings, settings)
+    with claimed(Path(out), "run", overwrite=how.overwrite):
+        return _grade_log(Corpus(corpus), Path(log), Path(out), how, session or Session())
+
+
+def _grade_log(source: Corpus, path: Path, out: Path, how: LogSettings, session: Session) -> Run:
+    command = repeat_command(["eval", source, "--from-log", path, "--out", out], how, session.settings)
+    summary, sent = {}, {}
+    if peek_manifest(path):
+        earlier = Run(path)
+        logged, sent = _earlier_run(earlier, source), {variant.id: variant for variant in earlier.variants()}
+        settings = {key: value for key, value in earlier.manifest.settings.items() if key in _KEPT_FROM_A_RUN}
+        summary = {key: value for key, value in earlier.manifest.summary.items() if key != "corpus"}
+        if "given" in summary:
+            summary["given"] |= recorded(part_of(how, GradingSettings, judges=tuple(map(session.label, how.judges))))
+    else:
+        path = _log_file(path)
+        logged = read_lines(path, _lm_eval) if path.suffix == ".jsonl" else _inspect(path)
+        settings = {"model": path.name, "identity": {"log": file_digest(path)}, "sampling": {}, "lazy": False}
+    replies, logged_split = _replies(logged, source, path)
+    stored = Questions.of_corpus(source, how.split or logged_split)
+    questions = replace(stored, variants=lambda: (_as_sent(one, sent) for one in stored.variants()))
+    samples = range(settings["samples"]) if settings.get("samples", 1) > 1 else [None]
+    places = ((variant, sample) for variant in questions.variants() for sample in samples)
+    wanted = [
+        (variant, sample) for variant, sample in places if (variant.id, sample) in replies or not settings["lazy"]
+    ]
+
+    async def grade_all() -> list[Response]:
+        grader = await open_grader(session, how)
+        settings["grader"] = grader.identity
+        responses = {}
+
+        async def grade(place: tuple[Variant, int | None]) -> None:
+            variant, sample = place
+            reply = replies.get((variant.id, sample))
+            response = await graded(grader, variant, reply) if reply else failed(variant, "the log has no reply")
+            responses[variant.id, sample] = response.model_copy(update={"sample": sample})
+            advance(1)
+
+        with progress("grading", len(wanted)) as advance:
+            await for_each(wanted, grade, window=grader.window)
+        return [responses[variant.id, sample] for variant, sample in wanted]
+
+    responses = session.run(grade_all())
+    run = write_run(out, questions, responses, settings | {"command": command}, overwrite=how.overwrite, **summary)
+    raise_for_failures(run)
+    return run
+
+
+def _as_sent(variant: Variant, sent: dict[str, Variant]) -> Variant:
+    return variant.model_copy(update={"prompt": sent[variant.id].prompt}) if variant.id in sent else variant

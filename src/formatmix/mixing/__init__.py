@@ -1,0 +1,1 @@
+"""What to train on: which questions go into a mix, and their targets."""

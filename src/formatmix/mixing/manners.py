@@ -1,0 +1,75 @@
+"""The manners control: trivially easy questions in every format, which teach how to answer and nothing else."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from importlib.resources import files
+
+from pydantic import TypeAdapter
+
+from formatmix.core.hashing import shuffled
+from formatmix.core.records import Item, Origin, Record, Variant
+from formatmix.core.text import BLANK, identity
+from formatmix.formats import FORMATS, to_variants
+from formatmix.mixing.strategies import resampled
+
+MANNERS = "manners"
+_WRONG_OPTIONS = 3
+
+
+class _Topic(Record):
+    question: str
+    sentence: str
+    answers: dict[str, str]
+
+
+def easy_variants(kinds: Iterable[tuple[str, str]], avoid: Iterable[Item], seed: int) -> list[Variant]:
+    """An easy variant for each language and format in `kinds`. A language without easy questions gets English.
+
+    A question that is also among the items to `avoid` is not used.
+    """
+    text = files(__package__).joinpath("manners.toml").read_text("utf-8")
+    topics = TypeAdapter(dict[str, list[_Topic]]).validate_python(tomllib.loads(text))
+    wanted = Counter((lang if lang in topics else "en", format) for lang, format in kinds)
+    taken = {identity(item.question) for item in avoid}
+    easy = [
+        variant
+        for lang in topics
+        for item, sentence in _items(lang, topics[lang], seed)
+        if identity(item.question) not in taken
+        for variant in _in_every_format(item, sentence, seed)
+    ]
+    return [
+        variant
+        for kind, size in wanted.items()
+        for variant in resampled([each for each in easy if (each.lang, each.format) == kind], size, seed)
+    ]
+
+
+def _items(lang: str, topics: Sequence[_Topic], seed: int) -> Iterator[tuple[Item, str]]:
+    """Each item with its sentence that has a blank."""
+    for number, topic in enumerate(topics):
+        for place, (subject, gold) in enumerate(topic.answers.items()):
+            item_id = f"{MANNERS}/{lang}-{number}-{place}"
+            wrong = shuffled((answer for answer in topic.answers.values() if answer != gold), seed, item_id)
+            item = Item(
+                id=item_id,
+                question=topic.question.format(subject),
+                options=(gold, *wrong[:_WRONG_OPTIONS]),
+                answer="A",
+                source=MANNERS,
+                lang=lang,
+                split="train",
+            )
+            yield item, topic.sentence.format(subject)
+
+
+def _in_every_format(item: Item, sentence: str, seed: int) -> Iterator[Variant]:
+    for name, format in FORMATS.items():
+        asked = sentence if name == "fib" else item.question
+        drafts = [
+            replace(draft, question=sentence.replace(BLANK, draft.claim) if draft.claim else asked)
+            for draft in format.plan(item, seed)
+        ]
+        yield from to_variants(item, name, drafts, Origin(writer=MANNERS))

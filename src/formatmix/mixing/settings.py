@@ -1,0 +1,80 @@
+"""The settings of `mix`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from formatmix.core.errors import InputError
+from formatmix.core.records import PARAPHRASES
+from formatmix.core.settings import setting
+from formatmix.storage.store import OutputSettings
+
+_DEFAULT_REPLAY_RATIO = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowSettings:
+    """What the rows of a mix hold. A study gives these to every arm."""
+
+    paraphrases: int = PARAPHRASES
+    """How many paraphrases of each format to train on. Own targets always have a true and a false statement."""
+    targets: Literal["own", "gold"] | None = None
+    """Train on the model's own right replies, or on bare gold answers as the paper does. Own, given a model."""
+    target_samples: int = 2
+    """For own targets: how many replies to sample where the greedy one is wrong."""
+    replay_ratio: float | None = None
+    """The share of rows that are the model's replies to ordinary prompts. 0.1 with own targets or --replay-prompts."""
+    replay_prompts: str | None = setting(None, file=True)
+    """Your own prompts to replay, in place of the shipped ones: a .txt file with one a line, or JSON Lines."""
+    replay_max_tokens: int | None = None
+    """A longer reply is not replayed. By default the model's own max_tokens, or 1,024, or 4,096 if it reasons."""
+    blend: str | None = setting(None, file=True)
+    """A JSON Lines file of your own conversations to add."""
+    blend_ratio: float = 0.5
+    """Their share of the mix's rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixSettings(RowSettings, OutputSettings):
+    """Which items a mix asks in every format, and whose replies it holds."""
+
+    model: str | None = None
+    """The model that will be trained. Own targets and replay are its replies."""
+    max_tokens: int | None = None
+    """The longest own target. By default the model's own setting, or 256, or 4,096 if it reasons."""
+    thinking: bool | None = None
+    """Switch a reasoning model's thinking on or off. Give `train` the same."""
+    fraction: float | None = None
+    """The share of the items that random and targeted expand. By default 0.3, or the corpus's --expand."""
+    base: str | None = None
+    """For targeted: a run of the base model on the training split."""
+    match: str | None = None
+    """For matched and manners: the mix whose size to take."""
+    match_tokens: str | None = None
+    """For matched: match the size in this model's tokens, not in rows."""
+    seed: int = 0
+    """Chooses the items, the paraphrases and the repeats."""
+
+    def __post_init__(self) -> None:
+        if self.fraction is not None and not 0 <= self.fraction <= 1:
+            raise InputError(f"--fraction is a share from 0 to 1, such as 0.3, not {self.fraction}")
+        if not 1 <= self.paraphrases <= PARAPHRASES:
+            raise InputError(f"--paraphrases is from 1 to {PARAPHRASES}, not {self.paraphrases}")
+        if not 0 < self.blend_ratio < 1:
+            raise InputError(f"--blend-ratio is a share of the mix, between 0 and 1, not {self.blend_ratio}")
+        if not 0 <= self.replay_share < 1:
+            raise InputError(f"--replay-ratio is a share of the mix, from 0 to below 1, not {self.replay_ratio}")
+        for name, least in (("target_samples", 0), ("max_tokens", 1), ("replay_max_tokens", 1)):
+            if (value := getattr(self, name)) is not None and value < least:
+                raise InputError(f"--{name.replace('_', '-')} must be at least {least}, not {value}")
+        if self.model is None and (self.own_targets or self.replay_share):
+            raise InputError("own targets and replay are a model's replies: name the model to be trained with --model")
+
+    @property
+    def own_targets(self) -> bool:
+        return self.targets == "own" or (self.targets is None and self.model is not None)
+
+    @property
+    def replay_share(self) -> float:
+        if self.replay_ratio is not None:
+            return self.replay_ratio
+        return _DEFAULT_REPLAY_RATIO if self.own_targets or self.replay_prompts else 0.0

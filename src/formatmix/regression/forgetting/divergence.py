@@ -1,0 +1,79 @@
+"""The KL divergence of a tuned model from its base, along the base's replies. One model is in memory at a time."""
+
+import gc
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from formatmix.core.progress import progress
+from formatmix.core.records import Message
+from formatmix.models.config import Options
+from formatmix.pretrained.chat import Chat
+from formatmix.pretrained.loading import choose_device, choose_dtype, load_model
+from formatmix.pretrained.weights import locate
+from formatmix.regression.forgetting.stored import GuardReply
+
+# Whole distributions would take gigabytes. Counting the base's less likely tokens as one can only lower the result.
+_TOKENS_KEPT = 1024
+_TINY = 1e-30
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    """A local model that reads given replies."""
+
+    options: Options
+    chat: Chat
+
+    @classmethod
+    def of(cls, options: Options) -> "_Scorer":
+        weights = locate(options.model, options.revision)
+        return cls(options, Chat.load(weights.source, weights.commit, options.thinking))
+
+    def reply_ids(self, reply: GuardReply) -> list[int]:
+        turns = (Message(role="user", content=reply.prompt), Message(role="assistant", content=reply.base))
+        [[example]] = self.chat.examples([turns])
+        ids = [token for token, is_reply in zip(example.ids, example.targets, strict=True) if is_reply]
+        # The last token ends the turn, which a reply that was cut off never did.
+        return ids[:-1] if reply.base_cut_off and len(ids) > 1 else ids
+
+    def predictions(self, prompts: Sequence[str], replies: Sequence[list[int]]) -> Iterator[Tensor]:
+        """For each reply, [token, vocabulary]: the probabilities that the model gives at that token's place."""
+        device = choose_device(self.options.device)
+        dtype = choose_dtype(self.options.dtype, device)
+        model = load_model(self.options.model, revision=self.options.revision, device=device, dtype=dtype)
+        with progress("measuring KL divergence", len(replies)) as advance:
+            for prompt, reply in zip(self.chat.prompt_ids(prompts), replies, strict=True):
+                ids = torch.tensor([prompt + reply[:-1]], device=device)
+                logits = model(ids, use_cache=False, logits_to_keep=len(reply)).logits[0, -len(reply) :]
+                # Models pad their vocabularies to different sizes.
+                yield logits[:, : len(self.chat.tokenizer)].softmax(-1, dtype=torch.float32).cpu()
+                advance(1)
+        del model
+        gc.collect()
+
+
+@torch.no_grad()
+def with_divergence(base: Options, tuned: Options, replies: Sequence[GuardReply]) -> list[GuardReply] | None:
+    """The replies with their `kl` and `kl_tokens`, or None where the models' vocabularies differ."""
+    first, second = _Scorer.of(base), _Scorer.of(tuned)
+    if first.chat.tokenizer.get_vocab() != second.chat.tokenizer.get_vocab():
+        return None
+    prompts, ids = [reply.prompt for reply in replies], [first.reply_ids(reply) for reply in replies]
+    likeliest, expected = [], []
+    for predicted in first.predictions(prompts, ids):
+        likeliest.append(predicted.topk(min(_TOKENS_KEPT, predicted.shape[-1])).indices)
+        expected.append(_lumped(predicted, likeliest[-1]))
+    measured = []
+    for predicted, reply, kept, p in zip(second.predictions(prompts, ids), replies, likeliest, expected, strict=True):
+        total = (p * (p.log() - _lumped(predicted, kept).log())).sum().item()
+        measured.append(reply.model_copy(update={"kl": round(max(total, 0.0), 6), "kl_tokens": len(p)}))
+    return measured
+
+
+def _lumped(probabilities: Tensor, kept: Tensor) -> Tensor:
+    """The probabilities of the kept tokens, and last that of all the others."""
+    others = probabilities.scatter(-1, kept, 0.0).sum(-1, keepdim=True)
+    return torch.cat([probabilities.gather(-1, kept), others], -1).clamp(min=_TINY)

@@ -1,0 +1,219 @@
+"""Ask two models ordinary prompts, and store how the second differs from the first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from formatmix.core.errors import InputError
+from formatmix.core.hashing import digest
+from formatmix.core.progress import log, progress
+from formatmix.core.settings import setting, settings_of, takes
+from formatmix.core.text import language_of
+from formatmix.evaluation.runs import FailedRepliesError
+from formatmix.grading.reasoning import final_text
+from formatmix.models.handle import ModelHandle
+from formatmix.models.protocol import Reply, Request, RequestError
+from formatmix.models.repeat import repeat_command
+from formatmix.models.session import Session
+from formatmix.models.stream import for_each
+from formatmix.regression.forgetting.measures import measure
+from formatmix.regression.forgetting.prompts import Instruction, in_turns, read_prompts, shipped_prompts
+from formatmix.regression.forgetting.stored import (
+    REPLIES_FILE,
+    RESULT_FILE,
+    Guard,
+    GuardedModel,
+    GuardReply,
+    GuardResult,
+)
+from formatmix.storage.store import Manifest, OutputSettings, StrPath, claimed, write_folder
+
+_DEFAULT_MAX_TOKENS = 256
+_EXPECTED_REPLY_TOKENS = 150
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuardSettings(OutputSettings):
+    """The guard."""
+
+    guard_prompts: str | None = setting(None, file=True)
+    """Your own ordinary prompts in place of the shipped ones: a .txt file with one a line, or JSON Lines."""
+    guard_limit: int | None = None
+    """Ask only this many ordinary prompts, and as many instructions."""
+    guard_max_tokens: int | None = None
+    """The longest reply. By default the model's own max_tokens, or else 256."""
+    thinking: bool | None = None
+    """Switch the models' reasoning on or off."""
+
+    def __post_init__(self) -> None:
+        for flag, value in (("--guard-limit", self.guard_limit), ("--guard-max-tokens", self.guard_max_tokens)):
+            if value is not None and value < 1:
+                raise InputError(f"{flag} must be at least 1, not {value}")
+
+
+@dataclass(frozen=True)
+class _Question:
+    lang: str
+    request: Request
+    instruction: Instruction | None
+
+
+def _questions(settings: GuardSettings) -> list[_Question]:
+    def question(lang: str, prompt: str, instruction: Instruction | None = None) -> _Question:
+        return _Question(lang, Request(prompt, _DEFAULT_MAX_TOKENS), instruction)
+
+    shipped = shipped_prompts().items()
+    if settings.guard_prompts is None:
+        ordinary = in_turns([question(lang, prompt) for prompt in each.ordinary] for lang, each in shipped)
+    else:
+        own = read_prompts(Path(settings.guard_prompts), "--guard-prompts")
+        ordinary = [question(language_of(prompt), prompt) for prompt in own]
+    checkable = in_turns([question(lang, one.prompt, one) for one in each.instructions] for lang, each in shipped)
+    return ordinary[: settings.guard_limit] + checkable[: settings.guard_limit]
+
+
+def _handle(model: StrPath, settings: GuardSettings, session: Session) -> ModelHandle:
+    return session.model(model, max_tokens=settings.guard_max_tokens, thinking=settings.thinking)
+
+
+def guard_requests(settings: GuardSettings) -> list[Request]:
+    """What each of the two models is asked."""
+    return [question.request for question in _questions(settings)]
+
+
+def expect_guard(base: StrPath, tuned: StrPath, settings: GuardSettings, session: Session) -> None:
+    """Add both models' calls to the session's forecast."""
+    for model in (base, tuned):
+        _handle(model, settings, session).expect(guard_requests(settings), reply_tokens=_EXPECTED_REPLY_TOKENS)
+
+
+async def _ask(handle: ModelHandle, requests: Sequence[Request]) -> list[Reply | RequestError]:
+    model = await handle.open()
+    replies: dict[int, Reply | RequestError] = {}
+
+    async def ask(place: int) -> None:
+        try:
+            replies[place] = await model.ask(requests[place])
+        except RequestError as error:
+            replies[place] = error
+        advance(1)
+
+    with progress(f"asking {model.name} ordinary prompts", len(requests)) as advance:
+        await for_each(range(len(requests)), ask, window=model.window)
+    return [replies[place] for place in range(len(requests))]
+
+
+def _paired(question: _Question, base: Reply, tuned: Reply) -> GuardReply:
+    check = question.instruction
+    return GuardReply(
+        prompt=question.request.prompt,
+        lang=question.lang,
+        base=base.text,
+        tuned=tuned.text,
+        base_cut_off=base.finish_reason == "length",
+        tuned_cut_off=tuned.finish_reason == "length",
+        base_kept=check.kept_by(base.text) if check else None,
+        tuned_kept=check.kept_by(tuned.text) if check else None,
+    )
+
+
+def _replies(
+    base: ModelHandle, tuned: ModelHandle, questions: Sequence[_Question], session: Session
+) -> tuple[list[GuardReply], RequestError | None]:
+    """The pairs of replies in which neither request failed, and the first failure."""
+    requests = [question.request for question in questions]
+    # Two runs, so that the first model has left memory before the second loads.
+    before, after = session.run(_ask(base, requests)), session.run(_ask(tuned, requests))
+    replies = [
+        _paired(question, first, second)
+        for question, first, second in zip(questions, before, after, strict=True)
+        if isinstance(first, Reply) and isinstance(second, Reply)
+    ]
+    if 2 * sum(final_text(reply.base) is None for reply in replies) > len(replies):
+        log.warning("most of the base's replies are cut off in their reasoning: raise --guard-max-tokens")
+    return replies, next((reply for reply in (*before, *after) if isinstance(reply, RequestError)), None)
+
+
+def _with_kl(base: ModelHandle, tuned: ModelHandle, ordinary: list[GuardReply]) -> tuple[list[GuardReply], str | None]:
+    """The replies with their divergence, or as they were and the reason why they have none."""
+    options = base.options, tuned.options
+    if any(each.url is not None for each in options):
+        return ordinary, "a served model does not give its probabilities"
+    from formatmix.regression.forgetting.divergence import with_divergence
+
+    measured = with_divergence(*options, ordinary)
+    return (ordinary, "the two models have different vocabularies") if measured is None else (measured, None)
+
+
+def _files(base: ModelHandle, tuned: ModelHandle, replies: Sequence[GuardReply]) -> tuple[list[GuardReply], str]:
+    """The content of the folder's two files."""
+    ordinary = [reply for reply in replies if reply.base_kept is None]
+    ordinary, no_kl_reason = _with_kl(base, tuned, ordinary)
+    measured = [*ordinary, *(reply for reply in replies if reply.base_kept is not None)]
+
+    def model(handle: ModelHandle, cut_off: Sequence[bool]) -> GuardedModel:
+        return GuardedModel(name=handle.label, identity=dict(handle.identity), cut_off=fmean(cut_off or [False]))
+
+    overall, languages, losses = measure(measured)
+    result = GuardResult(
+        **dict(overall),
+        base=model(base, [reply.base_cut_off for reply in ordinary]),
+        tuned=model(tuned, [reply.tuned_cut_off for reply in ordinary]),
+        languages=languages,
+        no_kl_reason=no_kl_reason,
+        losses=tuple(losses),
+    )
+    return measured, result.model_dump_json(indent=2) + "\n"
+
+
+def run_guard(base: StrPath, tuned: StrPath, out: Path, settings: GuardSettings, session: Session) -> Guard:
+    questions = _questions(settings)
+    requests = [question.request for question in questions]
+    models = {"base": _handle(base, settings, session), "tuned": _handle(tuned, settings, session)}
+    manifest = Manifest(
+        kind="guard",
+        settings={
+            role: {"identity": dict(model.identity), "sampling": model.as_sent(requests[0])}
+            for role, model in models.items()
+        },
+        inputs={"prompts": digest([request.prompt for request in requests])},
+        command=repeat_command(["guard", base, tuned, "--out", out], settings, session.settings),
+    )
+    with claimed(out, "guard", overwrite=settings.overwrite) as stored:
+        if stored and not session.fresh and stored.fulfils(manifest, out):
+            log.info("%s is up to date", out)
+            return Guard(out)
+        replies, failure = _replies(models["base"], models["tuned"], questions, session)
+        if replies:
+            replies, result = _files(models["base"], models["tuned"], replies)
+            manifest = manifest.model_copy(update={"complete": failure is None})
+            write_folder(out, manifest, {REPLIES_FILE: replies, RESULT_FILE: result}, overwrite=settings.overwrite)
+    if failure:
+        raise FailedRepliesError(
+            f"{len(questions) - len(replies):,} of {len(questions):,} prompts are missing from {out}: {failure}."
+            " The same command asks only for what is missing"
+        )
+    return Guard(out)
+
+
+@takes(GuardSettings)
+def guard(base: StrPath, tuned: StrPath, out: StrPath, *, session: Session | None = None, **settings: Any) -> Guard:
+    """Measure a tuned model against its base on ordinary prompts: reply length, instructions kept and KL divergence.
+
+    Args:
+        base: Any model. KL divergence needs two local ones with the same vocabulary.
+        tuned: The model to hold against it.
+        out: The folder to write.
+        session: The models' definitions, cache and budget.
+        settings: The fields of `GuardSettings`.
+
+    Returns:
+        The folder. Its `result` holds the figures, and `result.losses` those that are clear losses.
+
+    Example:
+        >>> checked = formatmix.guard("HuggingFaceTB/SmolLM2-135M-Instruct", "tuned", "guard")
+        >>> [loss.sentence for loss in checked.result.losses]
+    """
+    return run_guard(base, tuned, Path(out), settings_of(GuardSettings, settings), session or Session())

@@ -1,0 +1,106 @@
+"""Ordinary prompts: those that a guard asks, instructions that code can check, and a user's own file of prompts."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import TypeVar
+
+from formatmix.core.errors import InputError
+from formatmix.core.jsonl import read_lines
+from formatmix.core.records import Record
+from formatmix.core.text import HAN, identity
+from formatmix.grading.reasoning import final_text
+
+T = TypeVar("T")
+
+LANGUAGES = ("en", "zh")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+
+
+def count_words(text: str) -> int:
+    """Each Chinese character counts as a word, and marks that stand alone do not."""
+    return sum(bool(_LETTER_OR_DIGIT.search(word)) for word in HAN.sub(r" \g<0> ", text).split())
+
+
+class Instruction(Record):
+    """A prompt, and the checks that a reply to it must pass."""
+
+    prompt: str
+    matches: re.Pattern[str] | None = None
+    avoids: re.Pattern[str] | None = None
+    min_words: int = 1
+    max_words: int | None = None
+    json_keys: frozenset[str] = frozenset()
+    """The reply holds a JSON object with these keys."""
+
+    def kept_by(self, reply: str) -> bool:
+        text = final_text(reply) or ""
+        words = count_words(text)
+        return (
+            self.min_words <= words <= (self.max_words or words)
+            and (self.matches is None or bool(self.matches.search(text)))
+            and (self.avoids is None or not self.avoids.search(text))
+            and self.json_keys <= _keys_of_json(text)
+        )
+
+
+def _keys_of_json(text: str) -> set[str]:
+    try:
+        return set(json.JSONDecoder().raw_decode(text, text.index("{"))[0])
+    except (ValueError, RecursionError):
+        return set()
+
+
+class GuardPrompts(Record):
+    ordinary: tuple[str, ...]
+    instructions: tuple[Instruction, ...]
+
+
+def in_turns(lists: Iterable[Sequence[T]]) -> list[T]:
+    """One of each list in turn, so that any beginning of the result has every language."""
+    return [value for value in chain.from_iterable(zip_longest(*lists)) if value is not None]
+
+
+def shipped_prompts() -> dict[str, GuardPrompts]:
+    """By language."""
+    folder = files(__package__) / "shipped"
+    texts = {lang: (folder / f"{lang}.toml").read_text("utf-8") for lang in LANGUAGES}
+    return {lang: GuardPrompts.model_validate(tomllib.loads(text)) for lang, text in texts.items()}
+
+
+def read_prompts(path: Path, flag: str) -> list[str]:
+    """A user's distinct prompts: the lines of a `.txt` file, or else JSON Lines."""
+    if not path.is_file():
+        raise InputError(f"{flag} {path}: no such file")
+    prompts = read_lines(path, _plain_prompt if path.suffix.lower() == ".txt" else _json_prompt)
+    distinct = {identity(prompt): prompt for prompt in prompts if prompt}
+    if not distinct:
+        raise InputError(f"{flag} {path}: the file is empty")
+    return list(distinct.values())
+
+
+def _plain_prompt(line: bytes) -> str:
+    try:
+        return line.decode().strip()
+    except UnicodeDecodeError:
+        raise ValueError("the file is not in UTF-8") from None
+
+
+def _json_prompt(line: bytes) -> str:
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError:
+        raise ValueError("not JSON; a file with one plain prompt a line needs the ending .txt") from None
+    match record:
+        case str(prompt) | {"prompt": str(prompt)}:
+            return prompt.strip()
+        case {"messages": list(turns)} | {"conversations": list(turns)} | {"prompt": list(turns)}:
+            for turn in turns:
+                match turn:
+                    case {"role": "user", "content": str(prompt)} | {"from": "human" | "user", "value": str(prompt)}:
+                        return prompt.strip()
+    raise ValueError("each line needs a `prompt`, or `messages` with a user's turn")

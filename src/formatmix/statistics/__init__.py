@@ -1,0 +1,1 @@
+"""Scores, confidence intervals and paired tests, computed from graded replies."""

@@ -1,0 +1,161 @@
+"""The figures of one run, each with its interval and guessing floor. `docs/method.md` defines them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from formatmix.formats import SOURCE_FORMAT
+from formatmix.statistics.intervals import at_least, number, percentile, ratio, resampled_sums, wilson
+from formatmix.statistics.parts import bank_coverage, by_part
+from formatmix.statistics.results import Disagreement, Figure, Metrics, Range, SelectionBias, Share, Shares
+from formatmix.statistics.scores import OUTCOMES, Flags, Floats, Integers, Scores
+
+
+def _share(hit_is: Flags, among_is: Flags, guessed: Floats, guessed_among: Floats) -> Share:
+    """Samples are not more items, so an item counts as the share of its samples."""
+    samples = hit_is.shape[1]
+    floor = number(float(ratio(guessed.sum(), guessed_among.sum())))
+    return {**wilson(int((hit_is & among_is).sum()) / samples, int(among_is.sum()) / samples), "floor": floor}
+
+
+def shares(scores: Scores) -> Shares:
+    """The figures that are shares of items. They are quick, so a breakdown can ask for many."""
+    scores = scores.where(scores.scored_i)
+    solved_ifs = scores.solved_ifs
+    guessed_if = at_least(scores.needed, scores.paraphrases, scores.chance_if)
+    any_is, all_is = np.asarray(solved_ifs.any(axis=1)), np.asarray(solved_ifs.all(axis=1))
+    guessed_any_i, guessed_all_i = 1 - (1 - guessed_if).prod(axis=1), guessed_if.prod(axis=1)
+    every_is, one_i = np.ones_like(any_is), np.ones(len(any_is))
+    robustness: Share = {"value": None, "low": None, "high": None, "floor": None}
+    if len(scores.formats) > 1:
+        robustness = _share(all_is, any_is, guessed_all_i, guessed_any_i)
+    return {
+        "items": len(scores.items),
+        "pass_any": _share(any_is, every_is, guessed_any_i, one_i),
+        "pass_all": _share(all_is, every_is, guessed_all_i, one_i),
+        "robustness": robustness,
+        "formats": {
+            name: _share(solved_ifs[:, f], every_is, guessed_if[:, f], one_i) for f, name in enumerate(scores.formats)
+        },
+        "transfer": {
+            source: {
+                target: _share(
+                    solved_ifs[:, t],
+                    solved_ifs[:, s],
+                    guessed_if[:, s] * (guessed_if[:, t] if t != s else 1),
+                    guessed_if[:, s],
+                )
+                for t, target in enumerate(scores.formats)
+            }
+            for s, source in enumerate(scores.formats)
+        },
+    }
+
+
+def _resampled_ratio(top_i: Integers, bottom_i: Integers, seed: int = 0) -> tuple[Floats, Floats]:
+    """A share of replies or of pairs. Those of one item go together, so the items are what is resampled."""
+    sums = resampled_sums(np.stack([top_i, bottom_i], axis=1).astype(np.float64), np.random.default_rng(seed))
+    return ratio(top_i.sum(), bottom_i.sum()), ratio(sums[:, 0], sums[:, 1])
+
+
+def _independent_robustness(scores: Scores) -> Figure:
+    def robustness(solved_f: Floats) -> Floats:
+        share_f = ratio(solved_f, np.array(len(scores.items)))
+        return ratio(share_f.prod(axis=-1), 1 - (1 - share_f).prod(axis=-1))
+
+    if len(scores.formats) == 1:
+        return {"value": None, "low": None, "high": None}
+    solved_if = scores.solved_ifs.mean(axis=2)
+    sums = resampled_sums(solved_if, np.random.default_rng(0))
+    return percentile(robustness(solved_if.sum(axis=0)), robustness(sums))
+
+
+def _right_and_graded(scores: Scores) -> tuple[Integers, Integers]:
+    """How many of each prompt's samples are right, and how many have a grade, with the axes ifp."""
+    # A lazy run asks the last paraphrase only after a disagreement, so counting it would bias these figures.
+    unbiased = slice(scores.needed if scores.lazy else None)
+    right_ifsp, graded_ifsp = scores.by_sample(scores.correct_ifp), scores.by_sample(scores.graded_ifp)
+    return right_ifsp.sum(axis=2)[:, :, unbiased], graded_ifsp.sum(axis=2)[:, :, unbiased]
+
+
+def _accuracy(runs: Sequence[Scores], format: str, seed: int = 0) -> tuple[Share, Floats]:
+    """The share of right replies in these runs on the same items, and its resamples."""
+    runs = [scores.in_formats([format]) for scores in runs]
+    right_i, graded_i = np.sum([_right_and_graded(scores) for scores in runs], axis=(0, 3, 4))
+    value, resamples = _resampled_ratio(right_i, graded_i, seed)
+    floor = number(float(ratio(runs[0].chance_if.sum(), np.array(len(right_i)))))
+    return {**percentile(value, resamples), "floor": floor}, resamples
+
+
+def _disagreement(scores: Scores) -> Disagreement:
+    right_ifp, graded_ifp = _right_and_graded(scores)
+
+    def split_and_all_pairs(pooled: tuple[int, ...]) -> Integers:
+        """For each item, of the pairs of replies that differ only along these axes."""
+        right, graded = right_ifp.sum(axis=pooled, keepdims=True), graded_ifp.sum(axis=pooled, keepdims=True)
+        return np.asarray(np.stack([right * (graded - right), graded * (graded - 1) // 2]).sum(axis=(2, 3)))
+
+    def figure(pairs: Integers) -> Figure:
+        return percentile(*_resampled_ratio(pairs[0], pairs[1]))
+
+    of_prompt, of_format, of_item = map(split_and_all_pairs, [(), (2,), (1, 2)])
+    found: Disagreement = {"within": figure(of_format - of_prompt), "between": figure(of_item - of_format)}
+    if scores.samples > 1:
+        found["samples"] = figure(of_prompt)
+    return found
+
+
+def unsure_range(runs: Sequence[Scores]) -> Range:
+    """The mean pass^k of these runs with every unsure grade wrong, and with every one right."""
+
+    def pass_all(scores: Scores, right_ifp: Flags) -> Floats:
+        solved_is = scores.enough_ifs(right_ifp)[scores.scored_i].all(axis=1)
+        return ratio(solved_is.sum(), np.array(solved_is.size))
+
+    # A reply that is missing may matter once a grade has turned, so it too goes either way.
+    lows = [pass_all(scores, scores.correct_ifp & ~scores.unsure_ifp) for scores in runs]
+    highs = [pass_all(scores, scores.correct_ifp | scores.unsure_ifp | ~scores.graded_ifp) for scores in runs]
+    return {"low": number(float(np.mean(lows))), "high": number(float(np.mean(highs)))}
+
+
+def selection_bias(runs: Sequence[Scores]) -> SelectionBias | None:
+    """Whether the items that have every format are easier than the rest, in runs that hold the same settled items."""
+    first = runs[0]
+    if SOURCE_FORMAT not in first.formats:
+        return None
+    dropped_i = first.asked_if[:, first.formats.index(SOURCE_FORMAT)] & ~first.full_i
+    if not dropped_i.any() or not first.full_i.any():
+        return None
+    kept, kept_b = _accuracy([scores.where(first.full_i) for scores in runs], SOURCE_FORMAT)
+    dropped, dropped_b = _accuracy([scores.where(dropped_i) for scores in runs], SOURCE_FORMAT, seed=1)
+    return {
+        "format": SOURCE_FORMAT,
+        "kept": kept,
+        "kept_items": int(first.full_i.sum()),
+        "dropped": dropped,
+        "dropped_items": int(dropped_i.sum()),
+        "difference": percentile((kept["value"] or 0) - (dropped["value"] or 0), kept_b - dropped_b),
+    }
+
+
+def metrics(scores: Scores, corpus: Mapping[str, Any] | None = None) -> Metrics:
+    """What `metrics.json` holds. `corpus` is what the run keeps of its corpus's manifest."""
+    settled, scored = scores.where(scores.settled_i), scores.where(scores.scored_i)
+    return {
+        **shares(scored),
+        "left_out": len(scores.items) - len(settled.items),
+        "samples": scores.samples,
+        "pass_all_if_unsure": unsure_range([scored]),
+        "robustness_if_independent": _independent_robustness(scored),
+        "accuracy": {name: _accuracy([scored], name)[0] for name in scores.formats},
+        "disagreement": _disagreement(scored),
+        "outcomes": {
+            name: {outcome: int((scores.outcome_ifp[:, f] == code).sum()) for code, outcome in enumerate(OUTCOMES)}
+            for f, name in enumerate(scores.formats)
+        },
+        "unsure": {name: int(scores.unsure_ifp[:, f].sum()) for f, name in enumerate(scores.formats)},
+        **by_part([settled], lambda part: shares(part[0])),
+        "selection_bias": selection_bias([settled]),
+        "coverage": bank_coverage(corpus, scores),
+    }

@@ -1,0 +1,1 @@
+"""Folders with a manifest: how they are written, checked and opened."""
