@@ -6,7 +6,7 @@ The names below are the public interface. The modules that define them may move.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from formatmix.auditing.adopting import adopt as adopt
