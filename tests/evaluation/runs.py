@@ -4,7 +4,7 @@ from formatmix.core.records import Response
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.runs import write_run
 from formatmix.formats import FORMATS
-from formatmix.statistics.scores import Scores
+from formatmix.statistics.item_scores import Scores
 from tests.samples import sum_item
 
 SIGNS = {"1": "correct", "0": "incorrect", "n": "no_answer", "t": "truncated", "e": "error"}

@@ -6,7 +6,7 @@ import re
 from formatmix.core.records import Response
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.runs import write_run
-from formatmix.regression.forgetting.stored import GuardChange, GuardedModel, GuardLoss, GuardReply, GuardResult
+from formatmix.regression.forgetting.stored import GuardChange, GuardedModel, GuardRegression, GuardReply, GuardResult
 from formatmix.storage.store import Manifest, write_folder
 
 
@@ -54,7 +54,9 @@ def made_up_guard(out, tuned, *, words):
         prompts=6, base=80, tuned=words, change={"value": change, "low": change - 0.04, "high": change + 0.04}
     )
     base, tuned = (GuardedModel(name=name, identity={"model": name}, cut_off=0) for name in ("tiny", tuned))
-    losses = [GuardLoss(measure="length", sentence=f"Replies fell from 80 to {words} words.")] if words < 60 else []
+    losses = (
+        [GuardRegression(measure="length", sentence=f"Replies fell from 80 to {words} words.")] if words < 60 else []
+    )
     result = GuardResult(length=length, base=base, tuned=tuned, languages={}, no_kl_reason="a test", losses=losses)
     replies = [
         GuardReply(prompt=f"Tell me about topic {n}.", lang="en", base="long " * 80, tuned="short " * words)

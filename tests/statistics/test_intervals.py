@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from formatmix.statistics.intervals import holm, mcnemar, smallest_clear_difference, wilson
+from formatmix.statistics.intervals import holm, mcnemar, smallest_detectable_difference, wilson
 
 
 @pytest.mark.parametrize(("hits", "total"), [(0, 1), (1, 1), (0, 10), (3, 10), (10, 10), (123, 600)])
@@ -31,8 +31,8 @@ def test_holm_steps_down_and_never_falls():
 
 
 @pytest.mark.parametrize("items", [60, 600, 3000])
-def test_the_smallest_clear_difference_is_found_about_four_times_in_five(items):
-    difference = smallest_clear_difference(items, 0.1)
+def test_the_smallest_detectable_difference_is_found_about_four_times_in_five(items):
+    difference = smallest_detectable_difference(items, 0.1)
     changed = max(0.1, difference)
     chances = [(changed + difference) / 2, (changed - difference) / 2, 1 - changed]
     draws = np.random.default_rng(0).multinomial(items, chances, 1000).tolist()
@@ -40,4 +40,4 @@ def test_the_smallest_clear_difference_is_found_about_four_times_in_five(items):
 
 
 def test_five_items_can_show_nothing():
-    assert smallest_clear_difference(5) is None
+    assert smallest_detectable_difference(5) is None

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from formatmix.statistics.intervals import t_over_seeds
-from formatmix.statistics.paired import arm_shares, differences, mark_clear, share_of_gain
-from formatmix.statistics.scores import CORRECT, INCORRECT, Scores
+from formatmix.statistics.item_scores import CORRECT, INCORRECT, Scores
+from formatmix.statistics.paired import arm_shares, differences, mark_significant, share_of_gain
 from tests.samples import sum_item
 
 ITEM = sum_item(0)
@@ -23,7 +23,7 @@ def first(solved, items=300):
 
 def change(before, after):
     pair = differences(before, after)
-    mark_clear([pair])
+    mark_significant([pair])
     return pair["pass_all"]
 
 

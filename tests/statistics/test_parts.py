@@ -10,8 +10,8 @@ from formatmix.comparison.compare import compare
 from formatmix.core.records import Origin
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.runs import write_run
-from formatmix.statistics.metrics import metrics
-from formatmix.statistics.scores import Scores
+from formatmix.statistics.item_scores import Scores
+from formatmix.statistics.run_metrics import metrics
 from tests.evaluation.runs import ALL, MCQ_ONLY, NONE, responses, scores
 from tests.samples import sum_item, sum_variants
 

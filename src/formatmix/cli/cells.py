@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from rich.cells import cell_len
 
-from formatmix.statistics.results import Change, Figure, Statistics
+from formatmix.statistics.result_types import Change, Figure, Statistics
 
 F = TypeVar("F", bound=Figure)
 

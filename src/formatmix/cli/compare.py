@@ -8,7 +8,7 @@ from formatmix.cli.tables import comparison_text
 from formatmix.comparison.compare import compare
 from formatmix.core.progress import log
 from formatmix.regression.verdicts import CompareSettings
-from formatmix.statistics.results import Verdict
+from formatmix.statistics.result_types import Verdict
 
 _OPENINGS = {"pass": "The gate passes.", "fail": "The gate fails.", "incomplete": "The gate cannot judge."}
 

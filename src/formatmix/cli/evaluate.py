@@ -13,7 +13,7 @@ from formatmix.evaluation.questions import questions_of
 from formatmix.evaluation.runs import FailedRepliesError
 from formatmix.evaluation.settings import EvalSettings, LogSettings
 from formatmix.integrations.logs import evaluate_log
-from formatmix.statistics.results import Metrics
+from formatmix.statistics.result_types import Metrics
 from formatmix.storage.folders import Run
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from formatmix.cli.cells import UNDEFINED, interval, labelled, marked, percent, table
 from formatmix.regression.regressions import headline_label
+from formatmix.statistics.item_scores import OUTCOMES
 from formatmix.statistics.parts import each_part, each_partial
-from formatmix.statistics.results import (
+from formatmix.statistics.result_types import (
     ArmResult,
     BankCoverage,
     Change,
@@ -18,7 +19,6 @@ from formatmix.statistics.results import (
     Share,
     Statistics,
 )
-from formatmix.statistics.scores import OUTCOMES
 
 _SUBJECTS_SHOWN = 30
 _IF_UNSURE = "range if the unsure grades flip"

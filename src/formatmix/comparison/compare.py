@@ -21,13 +21,13 @@ from formatmix.evaluation.arms import Arm, arms_of, run_names, training_of
 from formatmix.evaluation.cautions import asked_differently, confounds, habits, identical, unfinished
 from formatmix.evaluation.finding_runs import find_runs, step_of
 from formatmix.regression.forgetting.stored import guards_of
-from formatmix.regression.regressions import figure_losses, guard_losses, guard_summary
+from formatmix.regression.regressions import guard_regressions, guard_summary, score_regressions
 from formatmix.regression.verdicts import CompareSettings, judge
-from formatmix.statistics.metrics import selection_bias, unsure_range
-from formatmix.statistics.paired import arm_shares, differences, mark_clear, share_of_gain, statistics_of
+from formatmix.statistics.item_scores import Scores, framed_ids
+from formatmix.statistics.paired import arm_shares, differences, mark_significant, share_of_gain, statistics_of
 from formatmix.statistics.parts import bank_coverage, by_part, each_part
-from formatmix.statistics.results import ArmResult, BeyondManners, Changes, ComparisonResult, Figure, Pair
-from formatmix.statistics.scores import Scores, framed_ids
+from formatmix.statistics.result_types import ArmResult, BeyondManners, Changes, ComparisonResult, Figure, Pair
+from formatmix.statistics.run_metrics import selection_bias, unsure_range
 from formatmix.storage.folders import Run
 from formatmix.storage.store import StrPath
 
@@ -110,10 +110,10 @@ class Comparison:
         first, *others = self.arms
         chosen = combinations(self.arms, 2) if all_pairs else ((first, arm) for arm in others)
         pairs = [self._pair(before, after) for before, after in chosen]
-        mark_clear(pairs)
-        mark_clear([pair["readable"] for pair in pairs])
+        mark_significant(pairs)
+        mark_significant([pair["readable"] for pair in pairs])
         for parts in zip(*map(each_part, pairs), strict=True):
-            mark_clear([part for _, part in parts])
+            mark_significant([part for _, part in parts])
         return pairs
 
     def _median_words(self, arm: Arm, format: str) -> float | None:
@@ -167,7 +167,7 @@ class Comparison:
             }
             for arm in others
         }
-        mark_clear(list(beyond.values()))
+        mark_significant(list(beyond.values()))
         return beyond
 
     def gaps(self) -> list[str]:
@@ -205,8 +205,13 @@ class Comparison:
             "gain_recovered": self._gain_recovered(arms),
             "beyond_manners": self._beyond_manners(arms),
             "losses": [
-                *(loss for guard in guards for loss in guard_losses(*guard)),
-                *(loss for pair in pairs if pair["before"] == arms[0]["name"] for loss in figure_losses(pair, items)),
+                *(loss for guard in guards for loss in guard_regressions(*guard)),
+                *(
+                    loss
+                    for pair in pairs
+                    if pair["before"] == arms[0]["name"]
+                    for loss in score_regressions(pair, items)
+                ),
             ],
             "guards": [guard_summary(*guard) for guard in guards],
             "coverage": bank_coverage(self.runs[0].manifest.summary.get("corpus"), self.all_scores[0]),

@@ -24,7 +24,7 @@ from formatmix.models.protocol import Model, Reply, RequestError
 from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.stream import for_each
-from formatmix.statistics.scores import Scores, majority
+from formatmix.statistics.item_scores import Scores, majority
 from formatmix.storage.folders import Run
 from formatmix.storage.store import Provenance, StrPath, check_output_folder, claimed, peek_manifest, refuse_adopted
 

@@ -14,8 +14,8 @@ from formatmix.evaluation.questions import Questions
 from formatmix.grading.graders import Grader
 from formatmix.grading.rules import Task
 from formatmix.models.protocol import Reply
-from formatmix.statistics.metrics import metrics
-from formatmix.statistics.scores import Scores, framed_ids
+from formatmix.statistics.item_scores import Scores, framed_ids
+from formatmix.statistics.run_metrics import metrics
 from formatmix.storage.folders import Run
 from formatmix.storage.store import Manifest, Provenance, peek_manifest, write_folder
 

@@ -13,7 +13,7 @@ from jinja2 import Environment
 from formatmix.core.errors import InputError
 from formatmix.core.records import Item, Variant
 from formatmix.evaluation.questions import formats_of
-from formatmix.statistics.scores import Scores, framed_ids
+from formatmix.statistics.item_scores import Scores, framed_ids
 from formatmix.storage.folders import Corpus, Run
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from formatmix.core.records import PARAPHRASES, Item, Variant
 from formatmix.formats import SOURCE_FORMAT, VERDICT_FORMAT
 from formatmix.mixing.settings import MixSettings
 from formatmix.mixing.strategies import at_random, by_inconsistency
-from formatmix.statistics.scores import Scores
+from formatmix.statistics.item_scores import Scores
 from formatmix.storage.folders import Corpus, Run
 
 Strategy = Literal["mcq", "full", "random", "targeted", "matched", "manners"]

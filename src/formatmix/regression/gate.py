@@ -21,9 +21,9 @@ from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.regression.regressions import NamedChange, headline_label
 from formatmix.regression.verdicts import check_drop, judge_changes, verdict_of
-from formatmix.statistics.paired import differences, mark_clear
-from formatmix.statistics.results import GateResult, Verdict
-from formatmix.statistics.scores import Scores
+from formatmix.statistics.item_scores import Scores
+from formatmix.statistics.paired import differences, mark_significant
+from formatmix.statistics.result_types import GateResult, Verdict
 from formatmix.statistics.sequential import first_settled, looks
 from formatmix.storage.folders import Run
 from formatmix.storage.store import OutputSettings, StrPath, claimed, refuse_adopted
@@ -150,7 +150,7 @@ class StoppingGate:
         if place < len(self.changes):
             return verdict_of()
         pair = differences([self.base_scores], [self._scores(self.base_scores.items, self.responses)])
-        mark_clear([pair])
+        mark_significant([pair])
         return judge_changes([(NamedChange(self.base.name, run.name, label, pair["pass_all"], pair["items"]), limit)])
 
     def run(self, out: Path) -> GateResult:

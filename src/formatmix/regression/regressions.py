@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from formatmix.regression.forgetting.stored import GuardEstimate, RunGuard
 from formatmix.statistics.parts import each_partial
-from formatmix.statistics.results import Change, Figure, GuardSummary, Loss, Pair
+from formatmix.statistics.result_types import Change, Figure, GuardSummary, Pair, Regression
 
 
 def headline_label(formats: Collection[str]) -> str:
@@ -50,7 +50,7 @@ def format_changes(pair: Pair, items: int) -> Iterator[NamedChange]:
             yield NamedChange(*names, f"{name} on {title}", change, part["items"])
 
 
-def figure_losses(pair: Pair, items: int) -> Iterator[Loss]:
+def score_regressions(pair: Pair, items: int) -> Iterator[Regression]:
     headline = headline_change(pair, items)
     if len(pair["formats"]) > 1 and headline.fell_by_more_than(0):
         yield {"arm": pair["after"], "kind": "pass_all", "measure": headline.label, "sentence": headline.fall}
@@ -59,7 +59,7 @@ def figure_losses(pair: Pair, items: int) -> Iterator[Loss]:
             yield {"arm": pair["after"], "kind": "format", "measure": named.label, "sentence": named.fall}
 
 
-def guard_losses(found: RunGuard, run: str, arm: str) -> Iterator[Loss]:
+def guard_regressions(found: RunGuard, run: str, arm: str) -> Iterator[Regression]:
     for loss, sentence in zip(found.guard.result.losses, found.losses(run), strict=True):
         yield {"arm": arm, "kind": "guard", "measure": loss.measure, "sentence": sentence}
 

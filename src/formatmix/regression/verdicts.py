@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from formatmix.core.errors import IncompleteError, InputError
 from formatmix.regression.regressions import NamedChange, format_changes, headline_change
-from formatmix.statistics.intervals import smallest_clear_difference
-from formatmix.statistics.results import ComparisonResult, Verdict
+from formatmix.statistics.intervals import smallest_detectable_difference
+from formatmix.statistics.result_types import ComparisonResult, Verdict
 
 FAILED = 1
 _TYPICAL_CHANGED_SHARE = 0.1
@@ -65,7 +65,7 @@ def _too_few(named: NamedChange, limit: float) -> str | None:
     change, items = named.change, named.items
     value, low = change["value"], change["low"]
     changed = (change.get("gained", 0) + change.get("lost", 0)) / max(items, 1)
-    smallest = smallest_clear_difference(items, max(changed, _TYPICAL_CHANGED_SHARE))
+    smallest = smallest_detectable_difference(items, max(changed, _TYPICAL_CHANGED_SHARE))
     drop = f"a drop of {100 * limit:g} points" if limit else "a small drop"
     too_few = f"{items:,} items are too few to see {drop} in {named.label}"
     if smallest is None or value is None or low is None:

@@ -7,7 +7,7 @@ from formatmix.core.errors import InputError
 from formatmix.regression.forgetting.stored import guards_of
 from formatmix.reporting.results import Results, listed
 from formatmix.reporting.tables import Cell, Stat, Table
-from formatmix.statistics.results import ArmResult, PartShares, Share
+from formatmix.statistics.result_types import ArmResult, PartShares, Share
 from formatmix.storage.folders import Run
 from formatmix.storage.store import StrPath
 

@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple, Self
 from formatmix.reporting.results import floor_of
 from formatmix.reporting.tables import Stat, Table
 from formatmix.reporting.wrapping import text_width, wrapped
-from formatmix.statistics.results import Figure
+from formatmix.statistics.result_types import Figure
 
 _MOST_STEPS = 5
 # The type is 12 pixels, and some systems' faces are wide.

@@ -13,7 +13,7 @@ from formatmix.core.hashing import draw
 from formatmix.core.records import Item, Response
 from formatmix.models.secrets import hide_secrets
 from formatmix.reporting.results import Results, format_title
-from formatmix.statistics.scores import OUTCOMES, Scores
+from formatmix.statistics.item_scores import OUTCOMES, Scores
 from formatmix.storage.folders import Run
 
 BUDGET = 11_000_000

@@ -6,9 +6,9 @@ from typing import cast
 
 from formatmix.models.secrets import hide_secrets
 from formatmix.reporting.results import Results, counted, direction, listed, percent, pick, points, span
-from formatmix.statistics.intervals import smallest_clear_difference
+from formatmix.statistics.intervals import smallest_detectable_difference
 from formatmix.statistics.parts import each_part
-from formatmix.statistics.results import ArmResult, Change, Figure, Pair, Share
+from formatmix.statistics.result_types import ArmResult, Change, Figure, Pair, Share
 
 _MOST_LOSERS_NAMED = 2
 _MOST_SUBJECTS_NAMED = 6
@@ -137,7 +137,7 @@ def _details(results: Results, pairs: Sequence[Pair]) -> Iterator[str]:
             f"{percent(best['pass_all']['value'])}. The highest of many tends to owe something to luck."
         )
     if not any(pair["pass_all"]["clear"] for pair in pairs):
-        smallest = smallest_clear_difference(results.items)
+        smallest = smallest_detectable_difference(results.items)
         reach = f"could well miss a difference under about {100 * smallest:.1f} points" if smallest else "can show none"
         yield f"That is not proof that they are equal: a test on {counted(results.items, 'item')} {reach}."
 

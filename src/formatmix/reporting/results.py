@@ -10,9 +10,9 @@ from formatmix.comparison.compare import Comparison
 from formatmix.evaluation.arms import Arm
 from formatmix.models.secrets import hide_secrets
 from formatmix.regression.forgetting.stored import RunGuard
-from formatmix.statistics.metrics import metrics
-from formatmix.statistics.results import Change, ComparisonResult, Figure, Metrics, Pair
-from formatmix.statistics.scores import Scores
+from formatmix.statistics.item_scores import Scores
+from formatmix.statistics.result_types import Change, ComparisonResult, Figure, Metrics, Pair
+from formatmix.statistics.run_metrics import metrics
 from formatmix.storage.folders import Run
 from formatmix.storage.store import StrPath
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from formatmix.core.text import tidy
 from formatmix.reporting.results import percent, span
-from formatmix.statistics.results import Figure
+from formatmix.statistics.result_types import Figure
 
 # A spreadsheet may split at a semicolon too, depending on its language.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@＝＋－＠])")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from formatmix.statistics.results import Figure
-from formatmix.statistics.scores import Floats
+from formatmix.statistics.item_scores import Floats
+from formatmix.statistics.result_types import Figure
 
 ALPHA = 0.05
 RESAMPLES = 4000
@@ -132,7 +132,7 @@ def at_least(needed: int, tries: int, chance: Floats) -> Floats:
     return np.asarray(np.sum(terms, axis=0))
 
 
-def smallest_clear_difference(items: int, changed_share: float = 0.1) -> float | None:
+def smallest_detectable_difference(items: int, changed_share: float = 0.1) -> float | None:
     """The paired difference that `items` items show four times in five, where this share of them changes.
 
     The normal approximation of Connor (1987), but never under the six items that an exact test needs.

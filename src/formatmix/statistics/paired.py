@@ -20,9 +20,9 @@ from formatmix.statistics.intervals import (
     resampled_sums,
     t_over_seeds,
 )
-from formatmix.statistics.metrics import shares
-from formatmix.statistics.results import Change, Changes, Figure, PartShares, Share, Statistics
-from formatmix.statistics.scores import Floats, Scores
+from formatmix.statistics.item_scores import Floats, Scores
+from formatmix.statistics.result_types import Change, Changes, Figure, PartShares, Share, Statistics
+from formatmix.statistics.run_metrics import shares
 
 F = TypeVar("F", bound=Figure)
 ArmScores = Sequence[Scores]
@@ -126,7 +126,7 @@ def arm_shares(arm: ArmScores) -> PartShares:
 
 
 def differences(before: ArmScores, after: ArmScores) -> Changes:
-    """`after` minus `before`. No difference is marked clear until `mark_clear` has seen all the pairs."""
+    """`after` minus `before`. No difference is marked clear until `mark_significant` has seen all the pairs."""
     was_irs, is_irs = _hits(before), _hits(after)
     estimates = _Estimates.of([was_irs, is_irs])
     moved_is = (is_irs.mean(axis=1) - was_irs.mean(axis=1)).round(12)
@@ -146,7 +146,7 @@ def differences(before: ArmScores, after: ArmScores) -> Changes:
     return {"items": len(moved_is), **_named(changes, before[0].formats)}
 
 
-def mark_clear(pairs: Sequence[Statistics[Change]]) -> None:
+def mark_significant(pairs: Sequence[Statistics[Change]]) -> None:
     """Correct each statistic's p-values for the number of pairs, and mark the differences that stand."""
     for family in zip(*map(in_order, pairs), strict=True):
         for change, adjusted in zip(family, holm([change["p"] for change in family]), strict=True):

@@ -7,8 +7,8 @@ import numpy as np
 
 from formatmix.core.records import Item
 from formatmix.corpus.coverage import Counts, Coverage
-from formatmix.statistics.results import BankCoverage, Parts
-from formatmix.statistics.scores import Flags, Scores
+from formatmix.statistics.item_scores import Flags, Scores
+from formatmix.statistics.result_types import BankCoverage, Parts
 
 P = TypeVar("P")
 

@@ -14,7 +14,7 @@ from formatmix.formats import FORMATS
 from formatmix.mixing.choosing import CONTROLS, PARTIAL, Strategy, default_fraction, refuse_canaries
 from formatmix.mixing.settings import MixSettings
 from formatmix.regression.forgetting.guard import GuardSettings, guard_requests
-from formatmix.statistics.intervals import smallest_clear_difference
+from formatmix.statistics.intervals import smallest_detectable_difference
 from formatmix.study.settings import Study
 
 # The smallest clear difference depends on how many items change at all, which is unknown beforehand.
@@ -97,7 +97,7 @@ def describe_work(study: Study, items: Sequence[Item], transfer_items: int) -> l
     ordinary = (len(trials) + 1) * len(guard_requests(part_of(study, GuardSettings)))
     at_most = "at most " if mixing.own_targets else ""
     first_seed = [trial for trial in trials if trial.seed == trials[0].seed]
-    smallest = smallest_clear_difference(test, _CHANGED_SHARE)
+    smallest = smallest_detectable_difference(test, _CHANGED_SHARE)
     return [
         f"Corpus: {'at most ' * bool(study.pool)}{train:,} training and {test:,} test items.",
         f"Arms: {', '.join(f'{trial.name} ({at_most}{rows(trial):,} rows)' for trial in first_seed)};"

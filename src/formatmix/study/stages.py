@@ -33,7 +33,7 @@ from formatmix.pretrained.weights import locate
 from formatmix.regression.forgetting.guard import GuardSettings, guard_requests, run_guard
 from formatmix.regression.forgetting.stored import STUDY_FOLDER
 from formatmix.reporting.page import report
-from formatmix.statistics.results import ComparisonResult
+from formatmix.statistics.result_types import ComparisonResult
 from formatmix.storage.folders import Corpus, Run
 from formatmix.storage.store import Manifest, StrPath, check_output_folder, claimed, write_manifest
 from formatmix.study.plan import Trial, check_items, describe_work, folder_names, largest, trials_of

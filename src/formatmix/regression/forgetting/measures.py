@@ -6,9 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from formatmix.regression.forgetting.prompts import count_words
-from formatmix.regression.forgetting.stored import GuardChange, GuardEstimate, GuardLoss, GuardMeasures, GuardReply
+from formatmix.regression.forgetting.stored import (
+    GuardChange,
+    GuardEstimate,
+    GuardMeasures,
+    GuardRegression,
+    GuardReply,
+)
 from formatmix.statistics.intervals import ALPHA, RESAMPLES, bootstrap_p, holm, mcnemar
-from formatmix.statistics.scores import Floats
+from formatmix.statistics.item_scores import Floats
 
 LENGTH_TOLERANCE = 0.2
 """The median length may change by this share."""
@@ -92,12 +98,12 @@ def _kl(replies: Sequence[GuardReply]) -> tuple[GuardEstimate, _Finding] | None:
 _MEASURES = {"length": _length, "instructions": _instructions, "kl": _kl}
 
 
-def measure(replies: Sequence[GuardReply]) -> tuple[GuardMeasures, dict[str, GuardMeasures], list[GuardLoss]]:
+def measure(replies: Sequence[GuardReply]) -> tuple[GuardMeasures, dict[str, GuardMeasures], list[GuardRegression]]:
     """The measures over all prompts, those of each language, and the clear losses."""
     languages = sorted({reply.lang for reply in replies})
     groups = {lang: [reply for reply in replies if lang in (None, reply.lang)] for lang in (None, *languages)}
     figures: dict[str | None, dict[str, GuardChange | GuardEstimate]] = {lang: {} for lang in groups}
-    losses: list[GuardLoss] = []
+    losses: list[GuardRegression] = []
     for name, find in _MEASURES.items():
         findings = {}
         for lang, group in groups.items():
@@ -108,10 +114,12 @@ def measure(replies: Sequence[GuardReply]) -> tuple[GuardMeasures, dict[str, Gua
     return measures[None], {lang: measures[lang] for lang in languages}, losses
 
 
-def _clear(name: str, findings: Mapping[str | None, _Finding]) -> Iterator[GuardLoss]:
+def _clear(name: str, findings: Mapping[str | None, _Finding]) -> Iterator[GuardRegression]:
     """The loss over all prompts if it is clear, and otherwise those that are clear in one language."""
     adjusted = holm([finding.p for finding in findings.values()])
     clear = [lang for (lang, each), p in zip(findings.items(), adjusted, strict=True) if each.harmful and p < ALPHA]
     for lang in [None] if None in clear else clear:
         place = f"in {_LANGUAGE_NAMES.get(lang, 'other languages')}, " if lang else ""
-        yield GuardLoss.model_validate({"measure": name, "lang": lang, "sentence": place + findings[lang].sentence})
+        yield GuardRegression.model_validate(
+            {"measure": name, "lang": lang, "sentence": place + findings[lang].sentence}
+        )

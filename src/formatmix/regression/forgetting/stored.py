@@ -49,7 +49,7 @@ class GuardMeasures(Record):
     """KL(base || tuned) in nats a token, along the base's replies."""
 
 
-class GuardLoss(Record):
+class GuardRegression(Record):
     """A clear loss."""
 
     measure: Literal["length", "instructions", "kl"]
@@ -73,7 +73,7 @@ class GuardResult(GuardMeasures):
     tuned: GuardedModel
     languages: dict[str, GuardMeasures]
     no_kl_reason: str | None = None
-    losses: tuple[GuardLoss, ...] = ()
+    losses: tuple[GuardRegression, ...] = ()
 
 
 class GuardReply(Record):

@@ -14,7 +14,7 @@ from formatmix.reporting.results import (
     pick,
 )
 from formatmix.reporting.tables import Cell, Stat, Table
-from formatmix.statistics.metrics import shares
+from formatmix.statistics.run_metrics import shares
 
 MOST_GROUPS = 200
 _MOST_ROWS_UNFOLDED = 16

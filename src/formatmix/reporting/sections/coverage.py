@@ -6,7 +6,7 @@ from typing import TypeVar
 from formatmix.reporting.charts import Exhibits
 from formatmix.reporting.results import Results, labels_of, pick, points
 from formatmix.reporting.tables import Cell, Stat, Table
-from formatmix.statistics.results import Parts
+from formatmix.statistics.result_types import Parts
 
 P = TypeVar("P")
 

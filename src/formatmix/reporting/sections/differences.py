@@ -3,7 +3,7 @@
 from formatmix.reporting.charts import Axis, Chart, Exhibits, IntervalRow, Intervals, Scatter, compact
 from formatmix.reporting.results import UNDEFINED, Results, pick, points
 from formatmix.reporting.tables import Cell, Stat, Table
-from formatmix.statistics.results import Change, Pair, Statistics
+from formatmix.statistics.result_types import Change, Pair, Statistics
 
 
 def _p_value(p: float | None) -> str:

@@ -7,9 +7,9 @@ import numpy as np
 
 from formatmix.formats import SOURCE_FORMAT
 from formatmix.statistics.intervals import at_least, number, percentile, ratio, resampled_sums, wilson
+from formatmix.statistics.item_scores import OUTCOMES, Flags, Floats, Integers, Scores
 from formatmix.statistics.parts import bank_coverage, by_part
-from formatmix.statistics.results import Disagreement, Figure, Metrics, Range, SelectionBias, Share, Shares
-from formatmix.statistics.scores import OUTCOMES, Flags, Floats, Integers, Scores
+from formatmix.statistics.result_types import Disagreement, Figure, Metrics, Range, SelectionBias, Share, Shares
 
 
 def _share(hit_is: Flags, among_is: Flags, guessed: Floats, guessed_among: Floats) -> Share:

@@ -188,7 +188,7 @@ class GuardSummary(TypedDict):
     losses: list[str]
 
 
-class Loss(TypedDict):
+class Regression(TypedDict):
     """Something in which an arm is clearly worse than the first arm or, in a guard, than its base model."""
 
     arm: str
@@ -233,7 +233,7 @@ class ComparisonResult(TypedDict):
     gain_recovered: dict[str, Figure]
     beyond_manners: dict[str, BeyondManners]
     """By arm. Empty without an arm of the strategy `manners`."""
-    losses: list[Loss]
+    losses: list[Regression]
     guards: list[GuardSummary]
     coverage: BankCoverage | None
     asked_differently: list[str]
