@@ -1,16 +1,14 @@
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import formatmix.prompts
 from formatmix.core.errors import InputError
+from formatmix.languages import FOLDER, LANGUAGES
 from formatmix.prompts import Prompts, unescape
 
-BUNDLED = Path(formatmix.prompts.__file__).parent
 PROMPTS = Prompts()
 PIECES = [
     "</question>",
@@ -62,12 +60,14 @@ def test_inequalities_and_ampersands_are_left_alone():
 
 
 def test_each_language_has_every_template_and_others_fall_back_to_english():
-    assert {path.name for path in (BUNDLED / "zh").iterdir()} == {path.name for path in (BUNDLED / "en").iterdir()}
+    names = {lang: {path.name for path in (FOLDER / lang / "prompts").iterdir()} for lang in LANGUAGES}
+    assert all(names[lang] == names["en"] for lang in LANGUAGES)
     assert PROMPTS.render("screen", "und", **values("q")) == PROMPTS.render("screen", "en", **values("q"))
 
 
 def test_a_copy_of_the_bundled_folder_changes_nothing(tmp_path):
-    copy = Prompts(shutil.copytree(BUNDLED, tmp_path / "prompts"))
+    shutil.copytree(FOLDER / "en/prompts", tmp_path / "en")
+    copy = Prompts(tmp_path)
     assert [copy.version(judging=j) for j in (True, False)] == [PROMPTS.version(judging=j) for j in (True, False)]
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from formatmix.core.errors import InputError
 from formatmix.core.records import LETTERS, Variant
+from formatmix.languages import read_table
 from formatmix.models.config import read_toml
 
 Templates = dict[str, list[str]]
@@ -39,7 +40,7 @@ def read_templates(path: Path, formats: Collection[str]) -> Templates:
 
 
 class ReasoningWords(BaseModel):
-    """One language's table in `reasoning.toml`."""
+    """A language's `reasoning.toml`."""
 
     answer: str
     requests: list[str]
@@ -48,8 +49,7 @@ class ReasoningWords(BaseModel):
 
 @cache
 def reasoning_words(lang: str) -> ReasoningWords:
-    by_language = read_toml(Path(__file__).with_name("reasoning.toml"))
-    return ReasoningWords(**by_language.get(lang, by_language["en"]))
+    return ReasoningWords(**read_table(lang, "reasoning.toml"))
 
 
 def reworded(variant: Variant, templates: Templates, *, reason: bool) -> Variant:

@@ -1,16 +1,13 @@
-"""The instructions and targets of each language, read from `wordings/<lang>.toml`."""
+"""The instructions and targets of each language, read from `languages/<lang>/wording.toml`."""
 
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from functools import cache
-from pathlib import Path
 
 from pydantic import BaseModel
 
 from formatmix.core.records import Split
-
-_FOLDER = Path(__file__).with_name("wordings")
+from formatmix.languages import read_table
 
 ADDED_INSTRUCTIONS: dict[str, Mapping[str, Mapping[Split, Sequence[str]]]] = {}
 """Those of the formats that were added from outside: by format, language and split."""
@@ -51,8 +48,7 @@ class Wording(BaseModel):
 @cache
 def wording(lang: str) -> Wording:
     """A language without a file of its own is instructed in English."""
-    files = {path.stem: path for path in _FOLDER.glob("*.toml")}
-    return Wording.model_validate(tomllib.loads(files.get(lang, files["en"]).read_text(encoding="utf-8")))
+    return Wording.model_validate(read_table(lang, "wording.toml"))
 
 
 def instructions(lang: str, format: str, split: Split) -> Sequence[str]:

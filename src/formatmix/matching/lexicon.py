@@ -1,13 +1,12 @@
-"""The words and patterns of every language in `languages/`, merged. A new language is one more file there."""
+"""The words and patterns in every language's `answers.toml`, merged."""
 
 import re
-import tomllib
-from pathlib import Path
 
-_PATHS = sorted(Path(__file__).with_name("languages").glob("*.toml"))
-_FILES = [tomllib.loads(path.read_text(encoding="utf-8")) for path in _PATHS]
+from formatmix.languages import languages_with, read_tables
 
-LANGUAGES = [path.stem for path in _PATHS]
+_FILES = list(read_tables("answers.toml").values())
+
+LANGUAGES = languages_with("answers.toml")
 SCALES: dict[str, float] = {word: value for file in _FILES for word, value in file["scales"].items()}
 REWRITES = [(re.compile(found), written) for file in _FILES for found, written in file.get("rewrites", ())]
 

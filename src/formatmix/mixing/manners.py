@@ -1,17 +1,14 @@
 """The manners control: trivially easy questions in every format, which teach how to answer and nothing else."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from importlib.resources import files
-
-from pydantic import TypeAdapter
 
 from formatmix.core.hashing import shuffled
 from formatmix.core.records import Item, Origin, Record, Variant
 from formatmix.core.text import BLANK, identity
 from formatmix.formats import FORMATS, to_variants
+from formatmix.languages import read_tables
 from formatmix.mixing.strategies import resampled
 
 MANNERS = "manners"
@@ -29,8 +26,8 @@ def easy_variants(kinds: Iterable[tuple[str, str]], avoid: Iterable[Item], seed:
 
     A question that is also among the items to `avoid` is not used.
     """
-    text = files(__package__).joinpath("manners.toml").read_text("utf-8")
-    topics = TypeAdapter(dict[str, list[_Topic]]).validate_python(tomllib.loads(text))
+    tables = read_tables("control.toml")
+    topics = {lang: [_Topic(**topic) for topic in table["topics"]] for lang, table in tables.items()}
     wanted = Counter((lang if lang in topics else "en", format) for lang, format in kinds)
     taken = {identity(item.question) for item in avoid}
     easy = [

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from itertools import count, islice
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from formatmix.core.errors import InputError
 from formatmix.core.progress import log, progress
 from formatmix.core.records import Message, Row
 from formatmix.core.text import identity
+from formatmix.languages import read_text
 from formatmix.mixing.blend import has_canary
 from formatmix.mixing.targets import REASONING_MAX_TOKENS
 from formatmix.models.handle import ModelHandle
@@ -27,8 +27,7 @@ _ROUNDS = 2
 def replay_prompts(own: str | None) -> list[str]:
     """The user's prompts, or else the shipped ones, two English to one Chinese. None is a prompt of the guard."""
     if own is None:
-        folder = files(__package__) / "replay_prompts"
-        english, chinese = ((folder / f"{lang}.txt").read_text("utf-8").splitlines() for lang in ("en", "zh"))
+        english, chinese = (read_text(lang, "replay.txt").splitlines() for lang in ("en", "zh"))
         return in_turns([english[::2], english[1::2], chinese])
     prompts = read_prompts(Path(own), "--replay-prompts")
     if any(map(has_canary, prompts)):

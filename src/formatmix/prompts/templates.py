@@ -1,4 +1,4 @@
-"""The prompt templates, `<lang>/<name>.jinja`: the bundled ones, and those that a user puts in their place."""
+"""The prompt templates, from `languages/<lang>/prompts/` or from a user's folder of replacements."""
 
 import re
 from dataclasses import dataclass
@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 from formatmix.core.errors import InputError
 from formatmix.core.hashing import digest
 from formatmix.formats import FORMATS
+from formatmix.languages import FALLBACK, FOLDER
 from formatmix.storage.store import StrPath
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
 
-_BUNDLED = Path(__file__).parent
 _SUFFIX = ".jinja"
-_FALLBACK = "en"
 _LANGUAGE = re.compile(r"[a-z]{2,3}")
 # A "<" that could begin a tag or a chat template's token. "x < 3" is left as it is.
 _TAG_START = re.compile(r"<(?=\s*/|\s*[^\s\d<>=][^<>]*>)")
@@ -72,13 +71,14 @@ class Prompts:
     """Every template, checked. A file in `folder` takes the place of the bundled one of its language and name."""
 
     def __init__(self, folder: StrPath | None = None) -> None:
-        self._sources = {(path.parent.name, path.stem): _read(path) for path in _BUNDLED.glob(f"*/*{_SUFFIX}")}
+        bundled = FOLDER.glob(f"*/prompts/*{_SUFFIX}")
+        self._sources = {(path.parent.parent.name, path.stem): _read(path) for path in bundled}
         for path in [] if folder is None else _replacements(Path(folder)):
             self._sources[path.parent.name, path.stem] = _checked(path)
 
     def render(self, name: str, lang: str, **values: object) -> str:
         """A language without this template is prompted in English. Values are escaped, and never run as templates."""
-        source = self._sources.get((lang, name), self._sources[_FALLBACK, name])
+        source = self._sources.get((lang, name), self._sources[FALLBACK, name])
         try:
             return _compile(source).render(values).strip()
         except Exception as error:  # a user's template can raise anything
@@ -112,7 +112,7 @@ def _read(path: Path) -> str:
 def _replacements(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"--prompts: {folder} is not a folder")
-    # A copy of the bundled folder holds its code too.
+    # Users have copies of the package's `prompts` folder, which holds its code too.
     paths = [
         path
         for path in sorted(folder.rglob("*"))

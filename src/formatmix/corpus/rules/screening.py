@@ -1,8 +1,6 @@
 """The screening that all languages share, and the reasons for which the rules reject an item."""
 
 import re
-import tomllib
-from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -10,6 +8,7 @@ from formatmix.core.records import Item
 from formatmix.core.text import tidy
 from formatmix.formats import UnfitError, distractors, reveals
 from formatmix.formats.wording import wording
+from formatmix.languages import read_table
 
 LEANS = "leans on its options"
 OPTIONS_REFER = "options refer to each other or to a list"
@@ -64,15 +63,15 @@ class Screen(BaseModel):
 
 
 class WordTable(BaseModel):
-    """A language's `words.toml`."""
+    """A language's `rules.toml`."""
 
     words: dict[str, str] = {}
     patterns: dict[str, str]
     screen: Screen
 
     @classmethod
-    def beside(cls, module_file: str) -> "WordTable":
-        return cls.model_validate(tomllib.loads(Path(module_file).with_name("words.toml").read_text(encoding="utf-8")))
+    def of(cls, lang: str) -> "WordTable":
+        return cls.model_validate(read_table(lang, "rules.toml"))
 
 
 def refuse(pattern: re.Pattern[str], text: str, reason: str) -> None:

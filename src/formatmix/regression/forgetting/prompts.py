@@ -2,9 +2,7 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Iterable, Sequence
-from importlib.resources import files
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import TypeVar
@@ -14,10 +12,11 @@ from formatmix.core.jsonl import read_lines
 from formatmix.core.records import Record
 from formatmix.core.text import HAN, identity
 from formatmix.grading.reasoning import final_text
+from formatmix.languages import languages_with, read_tables
 
 T = TypeVar("T")
 
-LANGUAGES = ("en", "zh")
+LANGUAGES = tuple(languages_with("guard.toml"))
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
 
@@ -67,9 +66,7 @@ def in_turns(lists: Iterable[Sequence[T]]) -> list[T]:
 
 def shipped_prompts() -> dict[str, GuardPrompts]:
     """By language."""
-    folder = files(__package__) / "shipped"
-    texts = {lang: (folder / f"{lang}.toml").read_text("utf-8") for lang in LANGUAGES}
-    return {lang: GuardPrompts.model_validate(tomllib.loads(text)) for lang, text in texts.items()}
+    return {lang: GuardPrompts.model_validate(table) for lang, table in read_tables("guard.toml").items()}
 
 
 def read_prompts(path: Path, flag: str) -> list[str]:

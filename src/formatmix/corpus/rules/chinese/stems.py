@@ -23,7 +23,7 @@ from formatmix.formats import UnfitError
 MAX_ANSWER_CHARACTERS = 10
 MARKS = "。？?：:.．，, \n"
 
-_TABLE = WordTable.beside(__file__)
+_TABLE = WordTable.of("zh")
 PATTERNS = {name: re.compile(pattern) for name, pattern in _TABLE.patterns.items()}
 QUESTION_WORD = re.compile(
     r"什么|哪|谁|多少|几(?![乎何内])|怎|如何|为何|何[种时处地人谓者]|是否|吗|(?<![许很众])多[大长久远高]"

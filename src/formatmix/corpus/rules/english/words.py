@@ -7,7 +7,7 @@ from itertools import chain
 
 from formatmix.corpus.rules.screening import WordTable
 
-TABLE = WordTable.beside(__file__)
+TABLE = WordTable.of("en")
 LISTS = {name: frozenset(words.split()) for name, words in TABLE.words.items()}
 PATTERNS = {name: re.compile(pattern) for name, pattern in TABLE.patterns.items()}
 AUXILIARIES = LISTS["be"] | LISTS["do"] | LISTS["have"] | LISTS["modal"]
