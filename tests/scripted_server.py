@@ -10,6 +10,7 @@
 
 import asyncio
 import inspect
+import math
 import threading
 import time
 from dataclasses import dataclass, field
@@ -41,6 +42,14 @@ def completion(content, finish_reason="stop", usage=(10, 5), **message):
     if usage:
         body["usage"] = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": sum(usage)}
     return Answer(body=body)
+
+
+def next_tokens(probabilities):
+    """A reply of one token, with the logprobs of these tokens."""
+    listed = [{"token": token, "logprob": math.log(probability)} for token, probability in probabilities.items()]
+    answer = completion(max(probabilities, key=probabilities.get), "length", usage=(10, 1))
+    answer.body["choices"][0]["logprobs"] = {"content": [{**listed[0], "top_logprobs": listed}]}
+    return answer
 
 
 def status(code, /, message="scripted failure", headers=None, **error):

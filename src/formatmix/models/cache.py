@@ -173,5 +173,7 @@ def request_key(model_digest: str, request: Request) -> bytes:
     sampling = (request.max_tokens, float(request.temperature), float(request.top_p), request.json, request.sample)
     # A request with neither keeps the key that it had before they existed.
     turns = [(message.role, message.content) for message in request.context]
-    further = [turns, request.schema] if turns or request.schema else []
+    further: list[object] = [turns, request.schema] if turns or request.schema else []
+    if request.candidates:
+        further.append(request.candidates)
     return bytes.fromhex(digest(model_digest, request.prompt, sampling, *further)[:32])

@@ -86,7 +86,8 @@ class Options(BaseModel):
         return {name: value for name, value in fields.items() if value is not None}
 
     def apply(self, request: Request) -> Request:
-        own = self.sampling
+        # A request for probabilities samples nothing, so the model's sampling options do not concern it.
+        own = {} if request.candidates else self.sampling
         return replace(request, **own) if own else request
 
     def overridden(self, overrides: Mapping[str, Override]) -> "Options":

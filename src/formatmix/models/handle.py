@@ -14,6 +14,7 @@ from formatmix.models.backends import ModelBackend, Resources
 from formatmix.models.cache import request_key
 from formatmix.models.config import Options
 from formatmix.models.money import estimate_tokens
+from formatmix.models.next_token import NoLogprobsError, ask_for_probabilities
 from formatmix.models.protocol import Model, Reply, Request
 from formatmix.models.secrets import hide_secret_fields
 
@@ -110,11 +111,14 @@ class _OpenModel:
 
     async def ask(self, request: Request) -> Reply:
         request = self._handle.options.apply(request)
+        if request.candidates and self._handle.options.batch:
+            raise NoLogprobsError(f"logprobs are not read from batches: give {self.name} batch = false")
+        send = partial(ask_for_probabilities, self._model) if request.candidates else self._model.ask
         if self._handle.is_cached:
-            key, ask = request_key(self._digest, request), partial(self._model.ask, request)
+            key, ask = request_key(self._digest, request), partial(send, request)
             reply = await self._cache.get_or_ask(key, ask, is_served=self._is_served, among_commands=self._reserves)
         else:
-            reply = await self._model.ask(request)
+            reply = await send(request)
         if reply.cached:
             self._account.count_cached(reply)
         self._watch(reply)

@@ -25,6 +25,8 @@ class Request:
     """The turns before the prompt: a system message and solved examples."""
     schema: str | None = None
     """A JSON Schema, as JSON text, that the reply follows wherever the back end can enforce one."""
+    candidates: tuple[str, ...] = ()
+    """Words whose probabilities as the first token are wanted in place of a reply. See `models.next_token`."""
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -51,6 +53,8 @@ class Reply:
     """The `model` field of a server's reply, which may be empty. None for local replies and those of release 0.1."""
     reasoning_tokens: int = field(default=0, compare=False)
     """What a server says it spent on reasoning, shown or not. The cache does not keep it."""
+    next_tokens: tuple[tuple[str, float], ...] = field(default=(), compare=False)
+    """Tokens that could have begun the reply, with their probabilities. The cache does not keep them."""
 
     @property
     def may_be_filtered(self) -> bool:

@@ -38,6 +38,8 @@ SERVICE_SWITCHES = frozenset({"thinking", "enable_thinking", "reasoning"})
 THINKING_SWITCHES = SERVICE_SWITCHES | {_TEMPLATE_FIELDS}
 _SCHEMA_MODE = "json_schema"
 _ABOUT_THE_SCHEMA = re.compile(r"response[ _]format|schema|grammar|guided|structured[ _]output", re.IGNORECASE)
+# The most that OpenAI and vLLM return.
+_TOP_LOGPROBS = 20
 _FILTERED = ("content_filter", "sensitive")
 _UNFINISHED = ("abort", "error", "insufficient_system_resource")
 
@@ -82,6 +84,8 @@ def request_fields(request: Request, options: Options, refused: Collection[str])
         "temperature": request.temperature,
         "top_p": request.top_p,
     }
+    if request.candidates:
+        fields |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
     if request.schema and _SCHEMA_MODE not in refused:
         schema = {"name": "reply", "schema": json.loads(request.schema), "strict": True}
         fields["response_format"] = {"type": _SCHEMA_MODE, _SCHEMA_MODE: schema}
@@ -161,7 +165,22 @@ def read_reply(status: int, headers: Mapping[str, str], content: bytes) -> Reply
         raise FailedAttempt(Trouble.BROKEN, cause, tokens=tokens if any(tokens) else None)
     reasoning_tokens = _count(_table(usage.get("completion_tokens_details")).get("reasoning_tokens"))
     ending = "length" if ending in ("length", "model_length") else "stop"
-    return Reply(text, ending, *tokens, model=_string(body.get("model")), reasoning_tokens=reasoning_tokens)
+    model = _string(body.get("model"))
+    return Reply(
+        text, ending, *tokens, model=model, reasoning_tokens=reasoning_tokens, next_tokens=_next_tokens(choice)
+    )
+
+
+def _next_tokens(choice: dict[str, Any]) -> tuple[tuple[str, float], ...]:
+    """The likeliest first tokens of the reply with their probabilities, where the server lists them."""
+    first_position = _table(_first(_table(choice.get("logprobs")).get("content")))
+    listed = first_position.get("top_logprobs")
+    entries = map(_table, listed if isinstance(listed, list) else ())
+    return tuple(
+        (_string(entry.get("token")), math.exp(min(entry["logprob"], 0)))
+        for entry in entries
+        if isinstance(entry.get("logprob"), float | int) and not math.isnan(entry["logprob"])
+    )
 
 
 def _text(message: dict[str, Any], ending: object) -> str | None:

@@ -101,6 +101,23 @@ class Chat:
         mark = self._marks.opening if wanted else self._marks.ending if self._marks is GPT_OSS else ""
         return ids + self._mark_ids(mark), wanted
 
+    def direct_prompt_ids(self, prompt: str, context: Sequence[Message] = ()) -> list[int]:
+        """A prompt whose very next token begins the answer. Reasoning is switched off, or closed if it cannot be."""
+        [ids] = self._ids([[*context, Message(role="user", content=prompt)]], reply_next=True, thinking=False)
+        if self._opens_reasoning(ids):
+            return ids + self._mark_ids(self._marks.closing)
+        return ids + self._mark_ids(self._marks.ending if self._marks is GPT_OSS else "")
+
+    def word_ids(self, word: str) -> set[int]:
+        """The single tokens that spell a word, with or without a space before it."""
+        spellings = [self._text_ids(word), self._text_ids(f" {word}")]
+        # A SentencePiece tokenizer puts a space before every text, so its bare token is found only by name.
+        spellings.append([self.tokenizer.convert_tokens_to_ids(word)])
+        singles = {ids[0] for ids in spellings if len(ids) == 1 and ids[0] is not None}
+        if found := {id for id in singles if self.tokenizer.decode([id]).strip() == word}:
+            return found
+        raise InputError(f"{self.tokenizer.name_or_path} has no single token for {word!r}")
+
     def ends_reasoning(self, ids: Sequence[int]) -> bool:
         """Whether the last tokens are the mark after which the answer begins."""
         return self._tail(ids).endswith(self._marks.ending)

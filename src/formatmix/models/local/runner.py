@@ -79,7 +79,10 @@ class Runner:
 
     def _begin(self, key: int, request: Request) -> Completion:
         constraint = None
-        if request.schema is None:
+        candidates = {id: word for word in request.candidates for id in self._chat.word_ids(word)}
+        if candidates:
+            prompt = self._chat.direct_prompt_ids(request.prompt, request.context)
+        elif request.schema is None:
             [prompt] = self._chat.prompt_ids([request.prompt], request.context)
         else:
             prompt, reasoning = self._chat.json_prompt_ids(request.prompt, request.context)
@@ -94,7 +97,7 @@ class Runner:
             limit = min(limit, self._context - len(prompt))
         if limit < 1:
             raise InputError(f"a reply needs at least one token, and max_tokens is {limit}")
-        return Completion(key, request, prompt, limit, self._chat.stop_ids, constraint)
+        return Completion(key, request, prompt, limit, self._chat.stop_ids, constraint, candidates)
 
     # Not inference_mode: a buffer that a borrowed model replaced under it could not be trained with afterwards.
     @torch.no_grad()
@@ -116,6 +119,7 @@ class Runner:
             finish_reason="stop" if completion.stopped else "length",
             prompt_tokens=len(completion.prompt),
             completion_tokens=len(completion.reply),
+            next_tokens=completion.next_tokens,
         )
 
     def _say_plain(self, completion: Completion) -> None:

@@ -20,7 +20,11 @@ class Completion:
     """The most tokens that the reply may have."""
     stop_ids: frozenset[int]
     constraint: Constraint | None = None
+    candidates: dict[int, str] = field(default_factory=dict)
+    """The tokens whose probabilities the request wants, each with the word that it spells."""
     reply: list[int] = field(default_factory=list)
+    next_tokens: tuple[tuple[str, float], ...] = ()
+    """Those words with their probabilities, once the model has read the prompt."""
 
     @property
     def length(self) -> int:
@@ -30,7 +34,7 @@ class Completion:
     @property
     def takes_likeliest(self) -> bool:
         """Whether the next token is simply the likeliest one, so that nobody needs to see its logits."""
-        return self.request.temperature <= 0 and self.constraint is None
+        return self.request.temperature <= 0 and self.constraint is None and not self.candidates
 
     @property
     def stopped(self) -> bool:
@@ -42,6 +46,10 @@ class Completion:
 
     def choose(self, logits: Tensor) -> int:
         """The next token. It depends on the request and the position, and on nothing else in the batch."""
+        if self.candidates:
+            probabilities = logits.float().softmax(-1)[list(self.candidates)].tolist()
+            self.next_tokens = tuple(zip(self.candidates.values(), probabilities, strict=True))
+            return int(logits.argmax())
         scores = logits.float().cpu().numpy()
         if self.constraint:
             scores = self.constraint.restrict(scores)
