@@ -57,8 +57,8 @@ class _ReplyTexts:
             hashed.update(repr((reply.variant_id, reply.response)).encode())
             if reply.outcome != "error":
                 lengths[reply.format][sum(any(map(str.isalnum, word)) for word in _WORD.findall(reply.response))] += 1
-            if reply.outcome in ("correct", "incorrect") and reply.reason.startswith(("picks ", "says ")):
-                readings[reply.format][reply.reason] += 1
+            if reply.picked:
+                readings[reply.format][reply.picked] += 1
         return cls(hashed.hexdigest(), lengths, readings)
 
 

@@ -113,6 +113,8 @@ class Response(Record):
     """`rules`, or the names of the judges that voted."""
     reason: str = ""
     """Why the reply was graded so, or why the request failed."""
+    picked: str | None = None
+    """The option's letter, or `true` or `false`, that the reply settles on. Free text and non-answers have none."""
     finish_reason: str
     prompt_tokens: int = 0
     completion_tokens: int = 0

@@ -58,7 +58,8 @@ def habits(readings: Sequence[Mapping[str, Counter[str]]], names: Sequence[str])
             [(reading, count)], is_closed = counts.most_common(1), format in FORMATS and FORMATS[format].reply != "text"
             if is_closed and count >= max(_FEWEST_FOR_A_HABIT, _HABIT_SHARE * counts.total()):
                 share = count / counts.total()
-                yield f"{name} {reading} in {share:.0%} of its {format} answers, so that score shows only a habit"
+                verb = "picks" if FORMATS[format].reply == "choice" else "says"
+                yield f"{name} {verb} {reading} in {share:.0%} of its {format} answers, so that score shows only a habit"
 
 
 def _shown(value: object) -> str:

@@ -43,7 +43,13 @@ def _response(variant: Variant, reply: Reply, **grade: Any) -> Response:
 async def graded(grader: Grader, variant: Variant, reply: Reply) -> Response:
     grade = await grader.grade(Task.of(variant), reply.text, cut_off=reply.finish_reason == "length")
     return _response(
-        variant, reply, outcome=grade.outcome, sure=grade.sure, graded_by=grade.graded_by, reason=grade.reason
+        variant,
+        reply,
+        outcome=grade.outcome,
+        sure=grade.sure,
+        graded_by=grade.graded_by,
+        reason=grade.reason,
+        picked=grade.picked,
     )
 
 

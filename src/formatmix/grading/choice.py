@@ -82,7 +82,7 @@ def read_choice(task: Task, reply: ReplyText) -> Grade | None:
 
 
 def _grade(task: Task, pick: str, *, sure: bool) -> Grade:
-    return Grade("correct" if pick == task.answer else "incorrect", sure, f"picks {pick}")
+    return Grade("correct" if pick == task.answer else "incorrect", sure, f"picks {pick}", picked=pick)
 
 
 def _claims(task: Task, reply: ReplyText) -> list[Claim]:

@@ -37,6 +37,8 @@ class Grade:
     """False for a best guess, which a judge would be asked about."""
     reason: str
     graded_by: str = "rules"
+    picked: str | None = None
+    """The option's letter, or `true` or `false`, that the reply settles on. Free text and non-answers have none."""
 
 
 class GraderIdentity(TypedDict):

@@ -66,7 +66,7 @@ def read_truth(task: Task, reply: ReplyText) -> Grade | None:
 
 
 def _grade(task: Task, verdict: str, sure: bool, reason: str) -> Grade:
-    return Grade("correct" if verdict == task.answer else "incorrect", sure, reason)
+    return Grade("correct" if verdict == task.answer else "incorrect", sure, reason, picked=verdict)
 
 
 def _claims(reply: ReplyText, kinds: tuple[str, ...]) -> list[Claim]:

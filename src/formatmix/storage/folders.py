@@ -1,6 +1,7 @@
 """Stored corpora, runs and mixes, opened for reading. `docs/files.md` describes their manifests."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -14,6 +15,17 @@ from formatmix.storage.store import Kind, StrPath, read_manifest, read_records, 
 if TYPE_CHECKING:
     import pandas
     import polars
+
+_PICK_IN_REASON = re.compile(r"picks ([A-Z])|says (true|false)")
+
+
+def _with_pick(response: Response) -> Response:
+    """Runs written before 0.2.0 name the picked option or verdict only in the grade's reason."""
+    if response.picked is None and response.graded_by == "rules":
+        named = _PICK_IN_REASON.fullmatch(response.reason)
+        if named:
+            return response.model_copy(update={"picked": named[1] or named[2]})
+    return response
 
 
 class Folder:
@@ -104,7 +116,7 @@ class Run(_Questions):
     _content = ("items.jsonl", "variants.jsonl", "responses.jsonl", "metrics.json")
 
     def responses(self) -> Iterator[Response]:
-        return read_records(self.path / "responses.jsonl", Response)
+        return map(_with_pick, read_records(self.path / "responses.jsonl", Response))
 
     @property
     def metrics(self) -> dict[str, Any]:
