@@ -49,3 +49,8 @@ def _closing_options(item: Item) -> list[str] | None:
     if closes != sorted(closes):
         return None
     return list(dict.fromkeys(option for option, closing in zip(item.options, closes, strict=True) if closing))
+
+
+def shuffles_freely(item: Item) -> bool:
+    """Whether every option of the item can stand in every place."""
+    return _closing_options(item) == []
