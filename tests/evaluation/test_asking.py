@@ -38,11 +38,20 @@ def test_shots_are_training_items_in_the_prompts_format_and_are_shared(ask, corp
         shots, asked = [by_prompt[shot] for shot in shots_of(request)], by_prompt[request.prompt]
         assert [(shot.split, shot.format) for shot in shots] == [("train", asked.format)] * 4
         answers = [message["content"] for message in request.body["messages"][2:-1:2]]
-        assert answers == [shot.answer if shot.options else shot.target for shot in shots]
+        assert answers == [shot.target for shot in shots]
         if asked.format == "tf":
             assert answers.count("True") == 2
     assert len({json.dumps(request.body["messages"][:-1]) for request in server.requests}) == 4
     assert run.manifest.settings["asking"] == {"system": "Be brief.", "shots": 4}
+
+
+def test_an_example_without_reasoning_is_not_asked_to_reason(ask, corpus, server):
+    ask(shots=2, reason=True)
+    targets = {variant.prompt: variant.target for variant in corpus.variants()}
+    for request in server.requests:
+        answers = [message["content"] for message in request.body["messages"][1::2]]
+        assert answers == [targets[shot] for shot in shots_of(request)]
+        assert '"Answer:"' in request.prompt
 
 
 def test_no_shot_is_the_item_asked_or_of_its_group(server, tmp_path):

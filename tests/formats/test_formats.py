@@ -110,4 +110,4 @@ def test_a_prompt_is_the_question_the_options_and_the_instruction():
     draft = Draft(answer="B", question=PERU.question, options=("Cusco", "Lima"))
     variant = to_variant(PERU, "mcq", 0, draft, Origin(writer="rules"))
     assert variant.prompt == "What is the capital of Peru?\nA. Cusco\nB. Lima\nReply with the correct letter."
-    assert variant.target == "Lima (B)"
+    assert variant.target == "B"

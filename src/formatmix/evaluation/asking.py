@@ -8,11 +8,11 @@ from pydantic import JsonValue
 
 from formatmix.core.records import Message, Variant
 from formatmix.core.settings import part_of, recorded
-from formatmix.evaluation.instructions import read_templates, reasoning_words, reworded
+from formatmix.evaluation.instructions import read_templates, reworded
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.settings import AskingSettings
 from formatmix.evaluation.shots import Shots
-from formatmix.formats import FORMATS
+from formatmix.formats import FORMATS, gold_target
 from formatmix.models.protocol import Request
 
 DEFAULT_MAX_TOKENS = 256
@@ -64,8 +64,6 @@ class Asking:
         if self._settings.system:
             yield Message(role="system", content=self._settings.system)
         for shot in self._shots.before(variant) if self._shots else ():
-            # The instruction asks for a letter, so a shot answers with one. Its training target spells the option out.
-            answer = shot.answer if shot.options else shot.target
-            lead = reasoning_words(shot.lang).answer if self._settings.reason else ""
-            yield Message(role="user", content=self.as_sent(shot).prompt)
-            yield Message(role="assistant", content=lead + answer)
+            # An example holds no reasoning, so its prompt must not ask for any: it would show the model disobeying.
+            yield Message(role="user", content=reworded(shot, self._templates, reason=False).prompt)
+            yield Message(role="assistant", content=gold_target(shot))

@@ -42,7 +42,6 @@ def read_templates(path: Path, formats: Collection[str]) -> Templates:
 class ReasoningWords(BaseModel):
     """A language's `reasoning.toml`."""
 
-    answer: str
     requests: list[str]
     tasks: dict[str, str]
 

@@ -21,6 +21,7 @@ __all__ = [
     "TrueFalse",
     "UnfitError",
     "distractors",
+    "gold_target",
     "problems",
     "reveals",
     "to_variant",
@@ -40,9 +41,12 @@ def problems(item: Item, format: str, draft: Draft) -> list[str]:
     return FORMATS[format].problems(item, draft)
 
 
-def _spelled_out(draft: Draft) -> str:
-    """A choice is taught as its text and then its letter: a small model learns little from the letter alone."""
-    return f"{draft.options[LETTERS.index(draft.answer)]} ({draft.answer})" if draft.options else draft.answer
+def gold_target(variant: Variant) -> str:
+    """The right reply in the form that the instruction asks for: a letter, a verdict, or the answer alone.
+
+    Use this and not `variant.target`, which is `Lima (B)` for a choice in a corpus stored by a release before 0.2.
+    """
+    return variant.answer if variant.options else variant.target
 
 
 def to_variant(item: Item, format: str, paraphrase: int, draft: Draft, origin: Origin) -> Variant:
@@ -64,7 +68,7 @@ def to_variant(item: Item, format: str, paraphrase: int, draft: Draft, origin: O
         aliases=(item.aliases or ()) if reply == "text" else (),
         distractors=distractors(item) if reply == "text" else None,
         prompt="\n".join([draft.question, *options, instructions(item.lang, format, item.split)[paraphrase]]),
-        target=words.truth[draft.answer] if reply == "truth" else _spelled_out(draft),
+        target=words.truth[draft.answer] if reply == "truth" else draft.answer,
         origin=origin,
     )
 

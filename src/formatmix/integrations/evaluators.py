@@ -6,14 +6,10 @@ from formatmix.core.records import Variant
 from formatmix.evaluation.asking import DEFAULT_MAX_TOKENS
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.shots import Shots
+from formatmix.formats import gold_target
 from formatmix.integrations.files import Files, json_lines, render
 
 MAX_SHOTS = 32
-
-
-def _expected(variant: Variant) -> str:
-    """What another tool's string match should look for: of a choice, only the letter."""
-    return variant.answer if variant.options else variant.target
 
 
 def lm_eval_task(questions: Questions, out: Path) -> Files:
@@ -23,7 +19,7 @@ def lm_eval_task(questions: Questions, out: Path) -> Files:
 
     def row(variant: Variant) -> dict[str, object]:
         fields = variant.model_dump(include={"id", "item_id", "lang", "format", "paraphrase", "prompt"})
-        return fields | {"group": groups[variant.item_id], "target": _expected(variant)}
+        return fields | {"group": groups[variant.item_id], "target": gold_target(variant)}
 
     data = {"test": "samples.jsonl"}
     files: Files = {data["test"]: json_lines(map(row, questions.variants()))}
@@ -43,7 +39,7 @@ def inspect_task(questions: Questions, out: Path) -> Files:
         {
             "id": variant.id,
             "input": variant.prompt,
-            "target": _expected(variant),
+            "target": gold_target(variant),
             "metadata": variant.model_dump(include=about),
         }
         for variant in questions.variants()

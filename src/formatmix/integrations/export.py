@@ -11,6 +11,7 @@ from formatmix.core.progress import log
 from formatmix.core.settings import recorded, settings_of, takes
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.settings import Part
+from formatmix.formats import gold_target
 from formatmix.integrations.evaluators import inspect_task, lm_eval_task
 from formatmix.integrations.files import Files, json_lines, render
 from formatmix.integrations.preferences import (
@@ -19,6 +20,7 @@ from formatmix.integrations.preferences import (
     prompts_for_trl,
     prompts_for_verl,
 )
+from formatmix.mixing.answer_form import rows_to_train_on
 from formatmix.models.repeat import repeat_command
 from formatmix.storage.folders import Corpus, Mix, Run
 from formatmix.storage.store import Manifest, OutputSettings, StrPath, claimed, peek_manifest, write_folder
@@ -34,12 +36,12 @@ class ExportSettings(OutputSettings):
 
 def _messages(mix: Mix) -> Files:
     """No other key, because ms-swift gives meaning to several."""
-    return {"train.jsonl": json_lines(row.model_dump(include={"messages"}) for row in mix.rows())}
+    return {"train.jsonl": json_lines(row.model_dump(include={"messages"}) for row in rows_to_train_on(mix))}
 
 
 def _trl(mix: Mix) -> Files:
     """TRL keeps the loss off a `prompt`, which it does not do for `messages`."""
-    turns = (row.model_dump()["messages"] for row in mix.rows())
+    turns = (row.model_dump()["messages"] for row in rows_to_train_on(mix))
     return {"train.jsonl": json_lines({"prompt": messages[:-1], "completion": messages[-1:]} for messages in turns)}
 
 
@@ -56,6 +58,7 @@ def _hub_corpus(corpus: Corpus) -> Files:
         item = items[variant.item_id]
         row = variant.model_dump(exclude={"split", "origin"}) | {"subject": item.subject, "source": item.source}
         row |= {name: row[name] or [] for name in ("options", "distractors")} | {"writer": variant.origin.writer}
+        row["target"] = gold_target(variant)
         splits.setdefault(variant.split, []).append(json_lines([row]))
     restricted = sorted({(item.source, item.restriction) for item in items.values() if item.restriction})
     for source, restriction in restricted:
@@ -74,7 +77,7 @@ def _hub_corpus(corpus: Corpus) -> Files:
 
 def _hub_mix(mix: Mix) -> Files:
     card = render("mix_card.md", settings=mix.manifest.settings, summary=mix.manifest.summary)
-    return {"train.jsonl": json_lines(row.model_dump() for row in mix.rows()), "README.md": card}
+    return {"train.jsonl": json_lines(row.model_dump() for row in rows_to_train_on(mix)), "README.md": card}
 
 
 _HUB = "hub"

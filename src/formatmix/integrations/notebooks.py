@@ -13,6 +13,7 @@ from jinja2 import Environment
 from formatmix.core.errors import InputError
 from formatmix.core.records import Item, Variant
 from formatmix.evaluation.questions import formats_of
+from formatmix.formats import gold_target
 from formatmix.statistics.item_scores import Scores, framed_ids
 from formatmix.storage.folders import Corpus, Run
 
@@ -160,7 +161,7 @@ def _shown_run(run: Run) -> list[_ShownTable]:
     wanted = {response.variant_id for response in responses}
     variants = {one.id: one for one in islice((one for one in run.variants() if one.id in wanted), len(wanted))}
     replies = [
-        (one.format, variants[one.variant_id].prompt, variants[one.variant_id].target, one.response, one.outcome)
+        (one.format, variants[one.variant_id].prompt, gold_target(variants[one.variant_id]), one.response, one.outcome)
         for one in responses
     ]
     return [
@@ -174,5 +175,5 @@ def _shown_corpus(corpus: Corpus) -> list[_ShownTable]:
     firsts = islice((variant for variant in corpus.variants() if variant.paraphrase == 0), _ROWS_SHOWN)
     return [
         _ShownTable(("split", "items"), [(split, f"{count:,}") for split, count in kept.items()]),
-        _ShownTable(("format", "prompt", "target"), [(one.format, one.prompt, one.target) for one in firsts]),
+        _ShownTable(("format", "prompt", "target"), [(one.format, one.prompt, gold_target(one)) for one in firsts]),
     ]

@@ -8,11 +8,12 @@ from formatmix.core.hashing import draw, shuffled
 from formatmix.core.progress import log
 from formatmix.core.records import LETTERS, Response, Split, Variant
 from formatmix.core.text import identity
-from formatmix.formats import FORMATS
+from formatmix.formats import FORMATS, gold_target
 from formatmix.formats.wording import wording
 from formatmix.grading.reasoning import final_text
 from formatmix.integrations.files import Files, json_lines, render
 from formatmix.integrations.rewards import ground_truth_of
+from formatmix.mixing.answer_form import in_asked_form
 from formatmix.storage.folders import Corpus, Run
 
 ExportedRow = dict[str, object]
@@ -22,7 +23,9 @@ def pairs_from_distractors(corpus: Corpus) -> Files:
     """Each variant's target against a wrong answer written the same way, so that only the content tells them apart."""
     files: Files = {}
     for split, variants in _by_split(corpus).items():
-        pairs = [_pair(variant, variant.target, wrong) for variant in variants if (wrong := _wrong_target(variant))]
+        pairs = [
+            _pair(variant, gold_target(variant), wrong) for variant in variants if (wrong := _wrong_target(variant))
+        ]
         if missing := len(variants) - len(pairs):
             log.warning("%s %s variants have no wrong answer to pair, and are left out", f"{missing:,}", split)
         files[f"{split}.jsonl"] = json_lines(pairs)
@@ -36,7 +39,7 @@ def _wrong_target(variant: Variant) -> str | None:
     if variant.options:
         gold = identity(variant.options[LETTERS.index(variant.answer)])
         lettered = sorted(zip(variant.options, LETTERS, strict=False))
-        wrong = [f"{option} ({letter})" for option, letter in lettered if identity(option) != gold]
+        wrong = [letter for option, letter in lettered if identity(option) != gold]
     # An item's paraphrases take its wrong answers in turn.
     return shuffled(wrong, variant.item_id, variant.format)[variant.paraphrase % len(wrong)] if wrong else None
 
@@ -59,9 +62,11 @@ def pairs_from_replies(run: Run) -> Files:
                 unmatched += 1
             else:
                 unsure += not wrong.sure and wrong.graded_by == "rules"
-                pairs.append(
-                    _pair(variant, right[0] if right else variant.target, wrong.response, asking.get("system"))
-                )
+                chosen = right[0] if right else gold_target(variant)
+                # The instructions of --reason and the user's own ask for other forms than the corpus's.
+                if not asking.get("reason") and not asking.get("instructions"):
+                    chosen = in_asked_form(variant, chosen)
+                pairs.append(_pair(variant, chosen, wrong.response, asking.get("system")))
     advice = "`eval --samples` with a temperature gives a prompt more replies"
     if unmatched:
         log.warning("%s wrong replies that reason have no right one to pair: %s", f"{unmatched:,}", advice)

@@ -8,7 +8,7 @@ from formatmix.core.errors import InputError
 from formatmix.core.hashing import shuffled
 from formatmix.core.progress import log
 from formatmix.core.records import PARAPHRASES, Item, Variant
-from formatmix.formats import SOURCE_FORMAT, VERDICT_FORMAT
+from formatmix.formats import SOURCE_FORMAT, VERDICT_FORMAT, gold_target
 from formatmix.mixing.settings import MixSettings
 from formatmix.mixing.strategies import at_random, by_inconsistency
 from formatmix.statistics.item_scores import Scores
@@ -89,7 +89,8 @@ def _paraphrases(corpus: Corpus, item_ids: Collection[str], how: MixSettings) ->
         statements = [variant for variant in variants if variant.format == VERDICT_FORMAT]
         by_verdict = {(one.item_id, one.answer): one.id for one in sorted(statements, key=lambda one: one.id in drawn)}
         drawn.update(by_verdict.values())
-    return [variant for variant in variants if variant.id in drawn]
+    # A caller's own target maker reads `target`, which an older corpus holds in another form.
+    return [variant.model_copy(update={"target": gold_target(variant)}) for variant in variants if variant.id in drawn]
 
 
 def _ranking(base: Run, corpus: Corpus, item_ids: Collection[str], seed: int) -> list[str]:

@@ -16,6 +16,7 @@ from formatmix.core.records import Item, Message, Row, Variant
 from formatmix.core.settings import settings_of, takes
 from formatmix.evaluation.runs import FailedRepliesError
 from formatmix.grading.rules import RULES_VERSION
+from formatmix.mixing.answer_form import TARGETS_VERSION
 from formatmix.mixing.blend import CHAT, read_chat
 from formatmix.mixing.choosing import CONTROLS, PARTIAL, Chosen, Strategy, check_strategy, choose, refuse_canaries
 from formatmix.mixing.manners import MANNERS, easy_variants
@@ -135,7 +136,7 @@ class Mixing:
         """A setting stands here only where it has an effect, and a file or a model as its hash in the inputs."""
         how = self._how
         settings: dict[str, JsonValue] = {"strategy": self._strategy, "paraphrases": how.paraphrases, "seed": how.seed}
-        inputs = {"corpus": self._corpus.fingerprint}
+        inputs = {"corpus": self._corpus.fingerprint, "targets": TARGETS_VERSION}
         if self._strategy in PARTIAL:
             settings["fraction"] = self._chosen.share
         if self._strategy == "targeted" and how.base is not None:

@@ -10,10 +10,11 @@ from formatmix.core.errors import IncompleteError
 from formatmix.core.progress import progress
 from formatmix.core.records import Variant
 from formatmix.evaluation.asking import DEFAULT_MAX_TOKENS
-from formatmix.formats import FORMATS
+from formatmix.formats import FORMATS, gold_target
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import grade_by_rules
 from formatmix.grading.task import Task
+from formatmix.mixing.answer_form import in_asked_form
 from formatmix.models.handle import ModelHandle
 from formatmix.models.protocol import Model, Request, RequestError
 from formatmix.models.stream import for_each
@@ -52,7 +53,7 @@ class GoldTargets:
     """The bare gold answers, as in the paper."""
 
     async def targets(self, variants: Sequence[Variant]) -> Mapping[str, Target]:
-        return {variant.id: Target(variant.target, "gold") for variant in variants}
+        return {variant.id: Target(gold_target(variant), "gold") for variant in variants}
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ class OwnTargets:
     """The model's first finished reply that the rules grade as right: the greedy one, or else one of a few samples.
 
     A right letter or verdict is often a guess, so `mcq` and `tf` keep their gold targets. A model that reasons is
-    asked those too, because a bare answer would teach it to stop reasoning.
+    asked those too, because a bare answer would teach it to stop reasoning. A reply that says more than its
+    instruction allows is shortened.
     """
 
     model: Model
@@ -91,7 +93,8 @@ class OwnTargets:
             if reply.finish_reason != "length":
                 finished = True
                 if grade_by_rules(Task.of(variant), reply.text).outcome == "correct":
-                    return Target(reply.text, "sampled" if sample else "greedy")
+                    text = in_asked_form(variant, reply.text)
+                    return Target(text, "shortened" if text != reply.text else "sampled" if sample else "greedy")
         return Target(None, "never right") if finished else CUT_OFF
 
 

@@ -11,6 +11,7 @@ from formatmix.core.hashing import shuffled
 from formatmix.core.progress import log
 from formatmix.core.records import Row
 from formatmix.formats import VERDICT_FORMAT
+from formatmix.mixing.answer_form import rows_to_train_on
 from formatmix.mixing.replay import REPLAY
 from formatmix.pretrained.chat import Chat, Example
 from formatmix.pretrained.reasoning import split_reasoning
@@ -102,7 +103,7 @@ class TrainingSet:
 
 
 def _tokenised(mix: Mix, chat: Chat) -> Iterator[tuple[Row, list[Example]]]:
-    rows = mix.rows()
+    rows = rows_to_train_on(mix)
     while chunk := list(islice(rows, _ROWS_AT_ONCE)):
         yield from zip(chunk, chat.examples([row.messages for row in chunk]), strict=True)
 

@@ -1,0 +1,74 @@
+"""Keep every training target in the form that its own prompt asks for.
+
+A model that is trained to answer "Reply with the letter" in other words learns to ignore such instructions, and falls
+to chance on benchmarks that read the first token of its reply.
+"""
+
+import re
+from collections.abc import Iterator
+
+from formatmix.core.records import Message, Row, Variant
+from formatmix.formats import FORMATS, SOURCE_FORMAT, FillInTheBlank, OpenQuestion, gold_target
+from formatmix.grading.reasoning import final_text
+from formatmix.grading.rules import grade_by_rules
+from formatmix.grading.task import Task
+from formatmix.regression.forgetting.prompts import count_words
+from formatmix.storage.folders import Mix
+
+TARGETS_VERSION = "2"
+"""A mix records this among its inputs. Raise it when the targets change, so that stored mixes are written again."""
+
+# A short reply has room for a small sentence around its answer, such as "The capital of Peru is ...".
+_SPARE_WORDS = 8
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？])|\n")
+_OPTION_THEN_LETTER = re.compile(r"(?s)(?P<option>.+) \((?P<letter>[A-Z])\)")
+
+
+def obeys_instruction(variant: Variant, answer: str) -> bool:
+    """Whether a right answer, without any reasoning before it, has the form that the variant's instruction asks for."""
+    if FORMATS[variant.format].reply != "text":
+        return answer == gold_target(variant)
+    allowed_words = count_words(variant.answer) + _SPARE_WORDS
+    if variant.format == FillInTheBlank.name:
+        # "Complete the sentence" may be answered with the whole sentence.
+        allowed_words += count_words(variant.question)
+    elif variant.format != OpenQuestion.name:
+        # A format that the user added has instructions of its own, which need not ask for brevity.
+        return True
+    return count_words(answer) <= allowed_words
+
+
+def in_asked_form(variant: Variant, right_reply: str) -> str:
+    """A model's right reply, changed as little as its instruction allows. Any reasoning before the answer is kept.
+
+    An answer in another form is cut to its first sentence if that is right and short enough, and is otherwise replaced
+    by the gold target.
+    """
+    answer = final_text(right_reply)
+    if not answer:
+        return gold_target(variant)
+    if obeys_instruction(variant, answer):
+        return right_reply
+    reasoning = right_reply[: right_reply.rindex(answer)]
+    first_sentence = _SENTENCE_END.split(answer, maxsplit=1)[0].strip()
+    still_right = grade_by_rules(Task.of(variant), first_sentence).outcome == "correct"
+    if still_right and obeys_instruction(variant, first_sentence):
+        return reasoning + first_sentence
+    return reasoning + gold_target(variant)
+
+
+def rows_to_train_on(mix: Mix) -> Iterator[Row]:
+    """The rows of a mix. Releases before 0.2 stored a choice as `Lima (B)`, which is read as `B`."""
+    if "targets" in mix.manifest.inputs:
+        return mix.rows()
+    return map(_with_letter_alone, mix.rows())
+
+
+def _with_letter_alone(row: Row) -> Row:
+    if row.format != SOURCE_FORMAT:
+        return row
+    *prompt, reply = row.messages
+    spelled_out = _OPTION_THEN_LETTER.fullmatch(reply.content)
+    if not spelled_out or f"\n{spelled_out['letter']}. {spelled_out['option']}\n" not in prompt[-1].content:
+        return row
+    return row.model_copy(update={"messages": (*prompt, Message(role="assistant", content=spelled_out["letter"]))})
