@@ -13,6 +13,7 @@ from formatmix.banks.columns import key
 from formatmix.banks.layout import Reading
 from formatmix.banks.options import LOOSE_LABEL, BankOptions, parsed
 from formatmix.banks.table import BadRecordError, quoted
+from formatmix.banks.words import pattern
 from formatmix.core.records import LETTERS
 from formatmix.core.text import fold, tidy
 
@@ -23,16 +24,16 @@ _WORDS = {
     "index0": "an index from 0",
     "index1": "an index from 1",
 }
-_LETTER = re.compile(r"(?:(?:answer|option|choice|正确答案|答案|选项|选)[\s:_]*)?[(\[【]?([a-z])[)\]】]?[.、。项]?")
-_OPTION_NUMBER = re.compile(r"(?:(?:option|choice|选项)[\s_]*)?\(?([0-9]{1,2})(?:\.0+)?\)?")
+_LETTER = re.compile(
+    rf"(?:{pattern('before_letter')}[\s:_]*)?[(\[【]?([a-z])[)\]】]?(?:[.、。]|{pattern('after_letter')})?"
+)
+_OPTION_NUMBER = re.compile(rf"(?:{pattern('before_number')}[\s_]*)?\(?([0-9]{{1,2}})(?:\.0+)?\)?")
 _OWN_LABEL = re.compile(r"\(?\w[\w ]*[).]?")
 _LETTERS_IN_A_ROW = re.compile(r"[A-Z]{2,}|a?b?c?d?e?f?g?h?")
-_BETWEEN_ANSWERS = re.compile(r"\s*(?:[,;，；、/|&和\n]|\band\b)\s*|(?<=\b\w)\s+(?=\w\b)")
-_LETTER_LIST = re.compile(r"[a-j](?:(?:[\s,;、/|&和]|and)+[a-j])*")
-# "The answer is B", "B. Lima", "故选C".
-_MENTIONS_LETTER = re.compile(
-    r"^\W*[A-J][).．、:：]|(?:(?i:answer|option|choice)(?: is)?|答案[是为]?|选)\W*[A-J](?![A-Za-z])"
-)
+_BETWEEN_ANSWERS = re.compile(rf"\s*(?:[,;，；、/|&\n]|{pattern('between_answers')})\s*|(?<=\b\w)\s+(?=\w\b)")
+_LETTER_LIST = re.compile(rf"[a-j](?:(?:[\s,;、/|&]|{pattern('between_answers')})+[a-j])*")
+# "B. Lima", or "The answer is B".
+_MENTIONS_LETTER = re.compile(rf"^\W*[A-J][).．、:：]|{pattern('announces_letter')}\W*[A-J](?![A-Za-z])")
 _NEAR_OPTION = 88
 _ZERO_DECIMALS = re.compile(r"^(-?[0-9]+)\.0+$")
 # A few typos must not hide a column's reading, and a few rows must not decide it against many.

@@ -6,47 +6,32 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from formatmix.banks.layout import Layout
-from formatmix.banks.table import BadRecordError, quoted
+from formatmix.banks.table import BadRecordError, Entry, quoted
+from formatmix.banks.words import any_column_name, column_names
 from formatmix.core.text import fold
 
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(text.split())
-
-
-# Names as `key` writes them, the likeliest first.
-_QUESTION = _names(
-    "questiontext questionstem stem question 题干 题目内容 试题内容 问题 题目 试题 題幹 問題 題目"
-    " questions problem statement claim 陈述 问 prompt query input inputs q text"
-)
-_PASSAGE = _names("passage context article story paragraph documents 材料 阅读材料 文章 text")
-_OPTIONS = _names(
-    "options choices answerchoices answeroptions alternatives endings 选项 备选项 备选答案 選項 choice answers"
-)
-_DISTRACTORS = _names("distractors incorrectanswers wronganswers 干扰项 错误答案 错误选项")
-_ANSWER = _names(
-    "mc1targets targetscores answerletter answerkey answerlabel correctletter correctoption correctchoice bestanswer"
-    " correctanswer rightanswer answer answertext answerindex answeridx correctindex cop"
-    " 正确答案 标准答案 参考答案 正确选项 答案 正確答案"
-)
-# These often mean something else, so they count only where no name above does.
-_PERHAPS_ANSWER = _names("correct ans gold target key label solution correctanswers mc2targets 回答 答 answers")
-_GENERIC = _names("prompt input inputs text target label")
-_SUBJECT = _names("subject subjectname subdomain category field discipline topic 科目 学科 类别 分类 主题")
-_ID = _names("id questionid recordid uuid idx 题号 编号 序号")
-_EXTRAS = {
-    "lang": _names("lang language 语言"),
-    "aliases": _names("aliases answeraliases 别名 correctanswers"),
-    "canary": _names("canary canarystring"),
-}
+_QUESTION = column_names("question", "perhaps_question")
+_PASSAGE = column_names("passage")
+_OPTIONS = column_names("options")
+_DISTRACTORS = column_names("distractors")
+_ANSWER = column_names("answer")
+_PERHAPS_ANSWER = column_names("perhaps_answer")
+_GENERIC = column_names("generic")
+_SUBJECT = column_names("subject")
+_ID = column_names("id")
+_EXTRAS = {role: column_names(role) for role in ("lang", "aliases", "canary")}
+_QUALIFIERS = column_names("qualifiers")
 # What `import` writes for every item, and what it or `build` may add.
 _OURS = {"id", "question", "options", "answer", "subject", "source", "lang"}
 _OURS_TOO = ("source", "split", "group", "restriction", "also_right", "formats")
 
-_OPTION = re.compile(r"(options?|opt|op|choices?|answer|ans|ending|选项|選項|答案|)([a-z]|[0-9]{1,2})(选项|项|)")
-_REPEATED_OPTION = ("option", "choice", "选项")
-_DISTRACTOR = re.compile(r"(distractor|(incorrect|wrong)(answer|option)?|干扰项|错误答案|错误选项)([0-9]{0,2}|[a-z])")
-_REMARK = re.compile(r"(?<=\S)\s*\([^()]{2,}\)\W*$")
+_OPTION = re.compile(rf"({any_column_name('option')}|)([a-z]|[0-9]{{1,2}})({any_column_name('after_option')}|)")
+_REPEATED_OPTION = column_names("repeated_option")
+_DISTRACTOR = re.compile(rf"(?:{any_column_name('distractor')})(?:[0-9]{{0,2}}|[a-z])")
+_IN_SERIES = re.compile(r"(.+?)([0-9]{1,2}|[a-j])")
+# "(required)", "(s)" and " - at most 120 characters".
+_REMARK = re.compile(r"(?<=\S)(?:\s*\([^()]{2,}\)\W*$|\(s\)|\s+[-–]\s+\S+\s.*)", re.DOTALL)
+_WORD_BREAK = re.compile(r"[\W_0-9]+|(?<=[a-z])(?=[A-Z])")
 _NOT_NAME = re.compile(r"[\W_]+")
 
 
@@ -79,9 +64,57 @@ def key(name: str) -> str:
     return _NOT_NAME.sub("", _REMARK.sub("", fold(name[:200])))
 
 
+def _words(name: str) -> list[str]:
+    return [fold(word) for word in _WORD_BREAK.split(name[:200]) if word]
+
+
+@lru_cache(maxsize=1024)
+def _bare_keys(name: str) -> frozenset[str]:
+    """What a longer name comes to without one word that adds nothing: `problem_text` is `problem`."""
+    if any(map(str.isdigit, name)):
+        return frozenset()
+    words = _words(name)
+    # One letter before a name is its type, as in `sQuestion`.
+    idle = [place for place, word in enumerate(words) if word in _QUALIFIERS or (place == 0 and len(word) == 1)]
+    shorter = {"".join(words[:place] + words[place + 1 :]) for place in idle}
+    return frozenset(shorter - set(_GENERIC) - set(_QUALIFIERS))
+
+
+def is_commentary(name: str) -> bool:
+    """Whether a column is about the answer, as an explanation or a hint is."""
+    return not set(_words(name)).isdisjoint(column_names("commentary"))
+
+
+@lru_cache(maxsize=1024)
+def is_media(name: str) -> bool:
+    """Whether a column holds a picture, a sound or a film that belongs to the question."""
+    return not set(_words(name)).isdisjoint(column_names("media")) and not is_commentary(name)
+
+
+def series_in(names: Sequence[str]) -> list[list[str]]:
+    """Each run of names that differ only in a last letter or number, such as `foil1` and `foil2`."""
+    by_stem: dict[str, list[tuple[str, str]]] = {}
+    for name in names:
+        if match := _IN_SERIES.fullmatch(key(name)):
+            by_stem.setdefault(match[1], []).append((match[2].zfill(2), name))
+    return [[name for _, name in sorted(members)] for members in by_stem.values() if len(members) > 1]
+
+
+def filled_names(entries: Sequence[Entry]) -> frozenset[str]:
+    """The columns that hold a value somewhere in the table."""
+    cells = (cell for entry in entries for cell in zip(entry.names, entry.values, strict=False))
+    return frozenset(name for name, value in cells if value not in (None, "", []))
+
+
 def has_question(names: Sequence[str], layout: Layout) -> bool:
-    wanted = (key(layout.question_column),) if layout.question_column else _QUESTION
-    return any(key(name) in wanted for name in names)
+    if layout.question_column:
+        return key(layout.question_column) in map(key, names)
+    return any(key(name) in _QUESTION or not _bare_keys(name).isdisjoint(_QUESTION) for name in names)
+
+
+def is_answer(name: str, *, nested: bool = False) -> bool:
+    """Whether a field is named like an answer. In a nested object, `label` and its like are something else."""
+    return key(name) in (*_ANSWER, *_PERHAPS_ANSWER) and not (nested and key(name) in (*_GENERIC, "key"))
 
 
 def is_passage(name: str, layout: Layout) -> bool:
@@ -105,7 +138,7 @@ def _lacks(names: Sequence[str], what: str, hint: str = "") -> BadRecordError:
 def find_columns(names: tuple[str, ...], layout: Layout, filled: frozenset[str] = frozenset()) -> Columns:
     """`filled` names the columns that hold a value somewhere in the table, where that is known."""
     header = _Header(names)
-    question = header.pick(layout.question_column, _QUESTION)
+    question = header.question(layout.question_column, filled)
     if question is None:
         raise _lacks(names, "question")
     answers = header.answers(layout.answer_column, filled)
@@ -162,19 +195,39 @@ class _Header:
     def pick(self, name: str | None, usual: Sequence[str]) -> int | None:
         return self.named(name) if name else self.first(usual)
 
+    def qualified(self, usual: Sequence[str]) -> int | None:
+        """The column whose name is a usual one with a word added, if there is just one."""
+        found = [column for column, name in enumerate(self.names) if not _bare_keys(name).isdisjoint(usual)]
+        return found[0] if len(found) == 1 else None
+
+    def question(self, name: str | None, filled: frozenset[str]) -> int | None:
+        if name:
+            return self.named(name)
+        # `text` and `input` may be the passage of a question that is called `problem_text`.
+        telling = [usual for usual in _QUESTION if usual not in _GENERIC]
+        found = [self.first(telling), self.qualified(telling), self.first(_QUESTION)]
+        columns = [column for column in found if column is not None]
+        # A column that is empty throughout gives way to one that is not.
+        return max(columns, key=lambda column: self.names[column] in filled, default=None)
+
     def listed(self, names: str | None) -> tuple[int, ...]:
         return tuple(self.named(name.strip()) for name in re.split("[,，]", names)) if names else ()
 
     def answers(self, name: str | None, filled: frozenset[str]) -> tuple[int, ...]:
         if name:
             return (self.named(name),)
-        sure = tuple(self.only(usual) for usual in _ANSWER if usual in self.keys)
-        if any(self.names[column] in filled for column in sure):
-            return sure
+        certain = tuple(self.only(usual) for usual in _ANSWER if usual in self.keys)
+        if any(self.names[column] in filled for column in certain):
+            return certain
         # An FAQ's columns may be Q and A.
         perhaps = self.first(_PERHAPS_ANSWER if "b" in self.keys else (*_PERHAPS_ANSWER, "a"))
+        # `final_answer` says more than `solution` or `label`, which are often something else.
+        if (qualified := self.qualified(_ANSWER)) is not None:
+            perhaps = qualified
+        elif perhaps is None:
+            perhaps = self.qualified(_PERHAPS_ANSWER)
         # AGIEval leaves `answer` null in every record that has options, and fills `label`.
-        return (perhaps,) if perhaps is not None and (not sure or self.names[perhaps] in filled) else sure
+        return (perhaps,) if perhaps is not None and (not certain or self.names[perhaps] in filled) else certain
 
     def options(self) -> tuple[int, ...]:
         series: dict[tuple[str, bool], list[tuple[int, str]]] = {}

@@ -1,15 +1,18 @@
-"""What a publisher adds to every record and is no part of the question: HTML escapes, numbering, bare letters.
+"""What a publisher adds to every record and is no part of the question: instructions, HTML escapes, numbering.
 
 In one record each of these could be content, so each is removed only where the table as a whole shows it.
 """
 
 import html
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from formatmix.banks.options import LOOSE_LABEL, without_labels
 from formatmix.banks.raw import RawItem
+from formatmix.banks.table import quoted
+from formatmix.banks.words import pattern
 
 _ENTITY = re.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,8}|#[0-9]{2,6}|#x[0-9A-Fa-f]{2,5});")
 # Escaped text holds none of these characters, and a question about escaping names its subject.
@@ -17,16 +20,31 @@ _NOT_ESCAPED = re.compile(r"""["'<>&]|HTML|XML|entit|escap""")
 _OPEN_TRIVIA_DB = {"difficulty", "correctanswer", "incorrectanswers"}
 # "1. ", "12、", "3) ", but not "1.5".
 _NUMBER = re.compile(r"([0-9]{1,4}) ?(?:[．、)）]|\.(?![0-9]))\s*")
-# "（4分）", "(2 marks)", "[1 point]".
-_MARKS = re.compile(r"[(（\[]\s*[0-9.]+\s*(?:分|marks?|points?|pts?)\s*[)）\]]\s*", re.IGNORECASE)
+# "(2 marks)", "[1 point]".
+_MARKS = re.compile(rf"[(（\[]\s*[0-9.]+\s*{pattern('marks')}\s*[)）\]]\s*")
 _NEARLY_ALL = 0.8
 
 
 def remove_conventions(records: Sequence[RawItem]) -> None:
     records = [record for record in records if not record.columns.ours]
+    _settle_last_lines([record for record in records if record.options.after])
     _unescape(records)
     _drop_numbers(records)
     _drop_bare_letters([record for record in records if record.options.texts])
+
+
+def _settle_last_lines(records: Sequence[RawItem]) -> None:
+    """Decide what the lines below the last option are. Where records share them, they are an instruction."""
+    counts = Counter(record.options.after for record in records)
+    for record in records:
+        lines = record.options.after
+        if lines.endswith(("?", "？")) and not record.question.endswith(("?", "？")):
+            record.question = f"{record.question}\n{lines}".strip()
+        elif counts[lines] == 1:
+            record.fault = (
+                f"{quoted(lines)} follows the last option, and may be part of it or an instruction:"
+                " join it to the option's line, or remove it"
+            )
 
 
 def _unescape(records: Sequence[RawItem]) -> None:

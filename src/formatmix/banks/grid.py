@@ -41,6 +41,9 @@ class Header:
             return None
         if any(map(_filled, cells[width:])):
             return Entry(place, fault=f"{len(cells)} cells where {width} are expected: is a separator left unquoted?")
+        # A template numbers its rows in advance, in a first column without a name.
+        if not self.names[0] and not any(map(_filled, cells[1:])):
+            return None
         return Entry(place, self.names, cells[:width])
 
 

@@ -1,14 +1,16 @@
 """From a table's records to items."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from pydantic import ValidationError
 
 from formatmix.banks.answers import AmbiguousError, Answer, choose_readings, pick, read_answer, stands_apart
-from formatmix.banks.columns import find_columns
+from formatmix.banks.columns import filled_names, find_columns
 from formatmix.banks.conventions import remove_conventions
+from formatmix.banks.inference import completed, flags_between, suggested_flags
 from formatmix.banks.layout import Layout, Reading
 from formatmix.banks.optionless import TRUE_FALSE, settle_optionless
 from formatmix.banks.options import BankOptions, checked, options_after
@@ -53,12 +55,16 @@ class TableItems:
     """The columns that hold long text which no item took."""
     unused_beside_answers: list[str] = field(default_factory=list)
     """The columns that went unused in records without options."""
+    suggested_flags: str = ""
+    """Where no record could be read, the flags that would probably read them."""
 
 
 def read_table(table: BankTable, layout: Layout, where: str, *, source: str, subject: str) -> TableItems:
     """The table's items in order, and what is wrong with the rest. Items with the same content share an id."""
     result = TableItems()
-    records = _records(list(_within_limits(table, where)), layout, result.faults)
+    entries = list(_within_limits(table, where))
+    given, layout = layout, completed(entries, layout)
+    records = _records(entries, layout, result.faults)
     remove_conventions(records)
     _find_right_options(records, layout, where)
     _tell_languages([record for record in records if not record.fault and "lang" not in record.details])
@@ -75,11 +81,27 @@ def read_table(table: BankTable, layout: Layout, where: str, *, source: str, sub
         if record.fault:
             result.faults.append(RecordFault(record.number, record.place, record.fault))
     result.faults.sort()
+    if not result.items:
+        result.suggested_flags = suggested_flags(entries, given)
+    elif layout != given:
+        log.info("%s: read as with %s", where, flags_between(given, layout))
     unused = [(record, *cell) for record in records if not record.fault for cell in record.unused.items()]
-    result.unused_prose = list(dict.fromkeys(name for _, name, value in unused if is_prose(value)))
+    telling = _tell_records_apart([record for record in records if not record.fault])
+    result.unused_prose = list(dict.fromkeys(name for _, name, value in unused if is_prose(value) or name in telling))
     beside = (name for record, name, value in unused if value and len(record.options.texts) == 1)
     result.unused_beside_answers = list(dict.fromkeys(beside))
     return result
+
+
+def _tell_records_apart(records: Sequence[RawItem]) -> set[str]:
+    """Where a few questions are asked over and over, the unused columns of phrases that they must be about."""
+    if 2 * len({_whole_question(record) for record in records}) > len(records):
+        return set()
+    cells = (cell for record in records for cell in record.unused.items())
+    phrases = Counter(
+        name for name, _ in {(name, text) for name, text in cells if isinstance(text, str) and " " in text}
+    )
+    return {name for name, distinct in phrases.items() if 2 * distinct > len(records)}
 
 
 def _within_limits(table: BankTable, where: str) -> Iterator[Entry]:
@@ -96,8 +118,7 @@ def _within_limits(table: BankTable, where: str) -> Iterator[Entry]:
 
 
 def _records(entries: list[Entry], layout: Layout, faults: list[RecordFault]) -> list[RawItem]:
-    cells = (cell for entry in entries for cell in zip(entry.names, entry.values, strict=False))
-    filled = frozenset(name for name, value in cells if value not in (None, "", []))
+    filled = filled_names(entries)
     records = []
     for number, entry in enumerate(entries, 1):
         columns = None

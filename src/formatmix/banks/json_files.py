@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from formatmix.banks.columns import has_question, is_passage, key
+from formatmix.banks.columns import has_question, is_answer, is_passage, key
 from formatmix.banks.layout import Layout
 from formatmix.banks.table import (
     BadRecordError,
@@ -64,7 +64,25 @@ def entry_of(place: str, record: object) -> Entry:
     if isinstance(record.get("question"), dict):
         # ARC keeps the stem and the choices inside the question.
         record = {name: value for name, value in record.items() if name != "question"} | record["question"]
-    return Entry(place, tuple(record), list(record.values()))
+    fields: dict[str, Any] = {name: _user_text(value) for name, value in record.items()}
+    if not any(map(is_answer, fields)):
+        # The answer may stand in an object of its own, as in verl's `reward_model.ground_truth`.
+        holders = [name for name, value in fields.items() if isinstance(value, dict) and _answers_in(value)]
+        if len(holders) == 1:
+            fields.update(_answers_in(fields.pop(holders[0])))
+    return Entry(place, tuple(fields), list(fields.values()))
+
+
+def _answers_in(nested: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in nested.items() if is_answer(name, nested=True)}
+
+
+def _user_text(value: object) -> object:
+    """The text of a chat prompt of one user's turn, perhaps after a system message. Anything else stays as it is."""
+    if not isinstance(value, list) or not all(isinstance(turn, dict) and "role" in turn for turn in value):
+        return value
+    turns = [turn for turn in value if turn["role"] != "system"]
+    return turns[0].get("content") if [turn["role"] for turn in turns] == ["user"] else value
 
 
 def _lines(path: Path, text: str, layout: Layout) -> Iterator[Entry]:
@@ -96,7 +114,7 @@ def _from_columns(document: object, layout: Layout) -> list[object]:
 def _is_record(value: object, layout: Layout) -> bool:
     """A list under the name `questions` is a wrapper's, not a question."""
     return isinstance(value, dict) and has_question(
-        [name for name, field in value.items() if not isinstance(field, list)], layout
+        [name for name, field in value.items() if not isinstance(_user_text(field), list)], layout
     )
 
 
@@ -113,13 +131,12 @@ def _records(value: object, layout: Layout, *, is_root: bool = False) -> list[ob
         )
     if not isinstance(value, dict):
         return []
-    lists = [field for field in value.values() if isinstance(field, list)]
-    if _is_record(value, layout) and not any(_holds_whole_records(field, layout) for field in lists):
+    if _is_record(value, layout) and not _wraps_records(value, layout):
         return [value]
     # Among records under their ids, one that has lost its question is to be reported, not passed over.
     by_id = all(isinstance(field, dict) for field in value.values())
     if by_id and 2 * sum(_is_record(field, layout) for field in value.values()) > len(value):
-        return list(value.values())
+        return [record for field in value.values() for record in _unpacked(field, layout)]
     records = [record for field in value.values() for record in _records(field, layout)]
     # What stands beside a few questions may be their passage. What stands beside them all describes the file.
     shared = {
@@ -133,8 +150,17 @@ def _records(value: object, layout: Layout, *, is_root: bool = False) -> list[ob
 
 def _unpacked(record: object, layout: Layout) -> list[object]:
     """The record itself, or the questions that it holds on one passage."""
-    lists = [field for field in record.values() if isinstance(field, list)] if isinstance(record, dict) else []
-    return _records(record, layout) if any(_holds_whole_records(field, layout) for field in lists) else [record]
+    return _records(record, layout) if _wraps_records(record, layout) else [record]
+
+
+def _wraps_records(value: object, layout: Layout) -> bool:
+    """Whether an object holds a list of questions, itself or in an object within it."""
+    if not isinstance(value, dict):
+        return False
+    return any(
+        _holds_whole_records(field, layout) if isinstance(field, list) else _wraps_records(field, layout)
+        for field in value.values()
+    )
 
 
 def _is_text(value: object) -> bool:

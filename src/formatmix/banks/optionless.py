@@ -8,22 +8,20 @@ from collections import Counter
 from collections.abc import Sequence
 
 from formatmix.banks.answers import names_letters, small_number
-from formatmix.banks.columns import key, listing
+from formatmix.banks.columns import listing, series_in
 from formatmix.banks.options import BankOptions, parsed
 from formatmix.banks.raw import RawItem
+from formatmix.banks.words import answer_words
 from formatmix.core.text import fold
 
 TRUE_FALSE = ("True", "False")
 
 # Each word's place in TRUE_FALSE.
-_TRUTHS = dict.fromkeys(("true", "对", "正确", "對", "正確", "√", "✓"), 0)
-_TRUTHS |= dict.fromkeys(("false", "错", "错误", "錯", "錯誤", "×", "✗"), 1)
-# "No" also answers "What is the symbol of nobelium?", so these count only among nearly nothing else.
-_PERHAPS_TRUTHS = dict.fromkeys(("t", "yes", "y", "是"), 0) | dict.fromkeys(("f", "no", "n", "否"), 1)
+_TRUTHS = dict.fromkeys(answer_words("true"), 0) | dict.fromkeys(answer_words("false"), 1)
+_PERHAPS_TRUTHS = dict.fromkeys(answer_words("perhaps_true"), 0) | dict.fromkeys(answer_words("perhaps_false"), 1)
 _NEARLY_ALL = 0.8
 # GSM8K ends each worked solution with "#### 72".
 _FINAL_ANSWER = re.compile(r"####[ \t]*([^\n#]+)\Z")
-_SERIES = re.compile(r"(.+?)(?:[0-9]{1,2}|[a-j])")
 _NUMBERED_OPTION = re.compile(r"(?<!\S)\(?[0-9][.)]\s|[①-⑨]")
 _ADVICE = "Name them with --option-columns or --distractor-columns or, if there are none, pass --answer-as text"
 
@@ -102,8 +100,8 @@ def _sign_of_options(records: Sequence[RawItem], true_false: bool) -> str:
     in_list = any(Counter(name for name, _ in candidates[0])[name] > 1 for name in holders)
     if 2 * len(holders) > len(records) and (in_list or len(set(holders)) > 1):
         return f"the answers also stand in {listing(list(dict.fromkeys(holders)))}"
-    if series := _series(list(dict.fromkeys(name for name, _ in candidates[0]))):
-        return f"{listing(series)} look like options"
+    if series := series_in(list(dict.fromkeys(name for name, _ in candidates[0]))):
+        return f"{listing(max(series, key=len))} look like options"
     sizes = {len(set(record.answer)) for record in records}
     if len(records) > 1 and len(sizes) == 1 and min(sizes) > 2 and "answers" in records[0].answers:
         return "the answers look like lists of options with none marked as right"
@@ -129,10 +127,3 @@ def _candidates(record: RawItem) -> list[tuple[str, str]]:
 def _may_be_index(record: RawItem, candidates: int) -> bool:
     number, options = _number(record), max(min(candidates, 10), len(_NUMBERED_OPTION.findall(record.question)))
     return number is not None and options > 1 and number <= options
-
-
-def _series(names: list[str]) -> list[str]:
-    """The longest run of names such as `foil1` and `foil2`, if there is one."""
-    stems = {name: match[1] for name in names if (match := _SERIES.fullmatch(key(name)))}
-    common = [stem for stem, count in Counter(stems.values()).most_common(1) if count > 1]
-    return [name for name, stem in stems.items() if stem in common]

@@ -10,20 +10,24 @@ from typing import Any
 from formatmix.banks.columns import key
 from formatmix.banks.json_files import parse_json
 from formatmix.banks.table import BadRecordError, cell_text, quoted
+from formatmix.banks.words import column_names, pattern
 from formatmix.core.records import LETTERS
 from formatmix.core.text import fold
 
 _ANY_LETTER = "A-Za-zＡ-Ｚａ-ｚ"
 _MARK = rf"(?P<open>[(（\[【]?)(?P<letter>[{_ANY_LETTER}])(?P<close>[)）\]】.．、:：])"
 LABEL = re.compile(rf"{_MARK}\s*")
-# "A Mars" and "A北京", besides "A. Mars".
+# Also a letter with no mark after it: "A Mars", or an A directly before a Chinese word.
 LOOSE_LABEL = re.compile(rf"{_MARK}\s*|(?P<bare>[A-ZＡ-Ｚ])(?:\s+|(?=[\u4e00-\u9fff]))")
 _LABEL_ON_LINE = re.compile(rf"^[ \t\u3000]*{_MARK}", re.MULTILINE)
 _LABEL_IN_LINE = re.compile(rf"(?<![A-Za-z0-9.(（]){_MARK}")
-_HEADING = re.compile(r"(?:^|(?<=[\s?？。]))(?:options|choices|answer choices|选项)[:：]$", re.IGNORECASE)
+_HEADING = re.compile(rf"(?:^|(?<=[\s?？。])){pattern('options_heading')}[:：]$")
+_INSTRUCTION_LINE = re.compile(rf"^[\s*#_>(（\[]*{pattern('instruction')}", re.MULTILINE)
+# On the last option's own line, an instruction is a sentence of its own, from its capital to its stop or colon.
+_INSTRUCTION_IN_LINE = re.compile(rf"(?:\s+(?![a-z])|(?<=[。；]))(?=.*[.:!。：]\W*$)[(（]?{pattern('instruction')}")
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _LIST_OF_STRINGS = re.compile(rf"\[(?:\s*+{_STRING}\s*+,?)*+\s*\]")
-_TEXT_FIELDS = ("text", "content", "option", "choice", "value", "内容")
+_TEXT_FIELDS = column_names("option_text")
 _LABEL_FIELDS = ("label", "key", "letter")
 _MARK_FIELDS = ("correct", "iscorrect", "right", "isright", "score")
 _SCORE = re.compile(r"0(?:\.[0-9]+)?|1(?:\.0+)?")
@@ -38,6 +42,8 @@ class BankOptions:
     """The places of the right ones, once they are known."""
     had_labels: bool = False
     """Whether each began with its letter."""
+    after: str = ""
+    """Lines below the last option that may be neither part of it nor an instruction on how to answer."""
 
 
 def options_in(values: Sequence[object], *, commas_are_text: bool = False) -> BankOptions:
@@ -52,24 +58,48 @@ def options_in(values: Sequence[object], *, commas_are_text: bool = False) -> Ba
         return _from_list(value)
     text = cell_text(value)
     if (found := options_after(text)) and not found[0]:
-        return found[1]
+        return _with_last_lines(found[1])
     separator = next((separator for separator in "\n|;；" if separator in text), None)
     if separator is None and not commas_are_text and re.search("[,，]", text):
         raise BadRecordError(f"a comma may be part of an option: separate the options in {quoted(text)} with |")
     return BankOptions(tuple(map(cell_text, text.split(separator or "\n"))))
 
 
+def _with_last_lines(options: BankOptions) -> BankOptions:
+    """In a cell of options alone, what follows the last is part of it."""
+    return BankOptions((*options.texts[:-1], f"{options.texts[-1]}\n{options.after}".strip()))
+
+
 def options_after(text: str) -> tuple[str, BankOptions] | None:
     """The question and the lettered options that end it, on lines of their own or in a row."""
-    marks = max((_last_run(text, pattern) for pattern in (_LABEL_ON_LINE, _LABEL_IN_LINE)), key=len)
+    marks = max((_last_run(text, label) for label in (_LABEL_ON_LINE, _LABEL_IN_LINE)), key=len)
     if len(marks) < 2:
         return None
     ends = [mark.start() for mark in marks[1:]] + [len(text)]
     texts = tuple(text[mark.end() : end].strip() for mark, end in zip(marks, ends, strict=True))
+    last, after = _split_last(texts)
+    texts = (*texts[:-1], last)
     for separator in ",;|，；":
         if all(option.endswith(separator) for option in texts[:-1]):
             texts = tuple(option.removesuffix(separator).strip() for option in texts)
-    return _HEADING.sub("", text[: marks[0].start()].strip()).strip(), BankOptions(texts)
+    return _HEADING.sub("", text[: marks[0].start()].strip()).strip(), BankOptions(texts, after=after)
+
+
+def _split_last(texts: Sequence[str]) -> tuple[str, str]:
+    """The last option, which no further label ends, and what follows it that is not a known instruction."""
+    *others, last = texts
+    first_line, _, below = last.partition("\n")
+    if instruction := _INSTRUCTION_LINE.search(below):
+        below = below[: instruction.start()]
+    # Where the other options read like instructions too ("Select the option ..."), so does the last.
+    if not any(_INSTRUCTION_IN_LINE.search(text) for text in others) and (
+        found := _INSTRUCTION_IN_LINE.search(first_line)
+    ):
+        return first_line[: found.start()], ""
+    is_wrapped = below.startswith((" ", "\t")) or below[:1].islower()
+    if is_wrapped or any("\n" in text for text in others):
+        return f"{first_line}\n{below}".strip(), ""
+    return first_line.strip(), below.strip()
 
 
 def marked_options(cell: object) -> BankOptions | None:
@@ -78,6 +108,9 @@ def marked_options(cell: object) -> BankOptions | None:
     if isinstance(value, list) and all(isinstance(option, dict) for option in value):
         texts = [field_of(option, (*_TEXT_FIELDS, "answer")) for option in value]
         marks = [field_of(option, _MARK_FIELDS) for option in value]
+        if all(mark is None for mark in marks):
+            # A `label` is a mark where it is 0 or 1 throughout, which is checked below.
+            marks = [field_of(option, ("label",)) for option in value]
     elif isinstance(value, dict) and isinstance(value.get("choices"), list) and isinstance(value.get("labels"), list):
         texts, marks = value["choices"], value["labels"]
     elif isinstance(value, dict) and len(value) > 1 and None not in value.values():
@@ -114,13 +147,13 @@ def checked(options: BankOptions, padding: str = "", fewest: int = 2) -> BankOpt
         raise BadRecordError(f"an item needs 2 to {len(LETTERS)} options, and this one has {len(texts)}")
     if "" in texts:
         raise BadRecordError(f"option {LETTERS[texts.index('')]} is empty")
-    return BankOptions(tuple(texts), options.labels[: len(texts)], options.right)
+    return BankOptions(tuple(texts), options.labels[: len(texts)], options.right, after=options.after)
 
 
-def _last_run(text: str, pattern: re.Pattern[str]) -> list[re.Match[str]]:
+def _last_run(text: str, label: re.Pattern[str]) -> list[re.Match[str]]:
     """The marks from the last A on, if those in its style are exactly A, B, C and so on."""
     styles: dict[tuple[str, str, bool], list[re.Match[str]]] = {}
-    for mark in pattern.finditer(text):
+    for mark in label.finditer(text):
         style = (fold(mark["open"]), fold(mark["close"]), mark["letter"].isupper())
         if fold(mark["letter"]) == "a":
             styles[style] = []

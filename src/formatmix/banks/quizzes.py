@@ -1,4 +1,4 @@
-"""Quizzes in plain text: Aiken, and LogiQA's blocks that begin with the answer."""
+"""Quizzes in plain text: Aiken, LogiQA's blocks that begin with the answer, and OpenTriviaQA's marked lines."""
 
 import re
 from collections.abc import Iterator
@@ -8,13 +8,14 @@ from pathlib import Path
 from formatmix.banks.layout import Layout
 from formatmix.banks.options import LOOSE_LABEL, BankOptions, options_after, without_labels
 from formatmix.banks.table import BankTable, Entry, has_canary, read_text
+from formatmix.banks.words import pattern
 
-# "ANSWER: B", "Answer: A, C", "答案：B", "【答案】B".
-_ANSWER_LINE = re.compile(
-    r"^[ \t]*(?:(?:(?:correct )?answer|(?:正确|参考)?答案)[ \t]*[:：]|【答案】)(.*)$", re.I | re.M
-)
+# "ANSWER: B", "Answer: A, C".
+_ANSWER_LINE = re.compile(rf"^[ \t]*{pattern('answer_line')}(.*)$", re.MULTILINE)
 _OPTION_LINE = re.compile(r"^[ \t]*[(（]?[A-Za-z][.)．、）]", re.MULTILINE)
-_REMARK_LINE = re.compile(r"(?:explanation|feedback|(?:答案)?解析)[ \t]*[:：]|【解析】", re.IGNORECASE)
+_REMARK_LINE = re.compile(pattern("commentary_line"))
+_MARKED_QUESTION = re.compile(r"^#Q[ \t]+", re.MULTILINE)
+_MARKED_ANSWER = re.compile(r"^\^[ \t]+(.*)$", re.MULTILINE)
 _ANSWER_FIRST = re.compile(r"[A-Ha-h][ \t]*\n(?:.+\n){2}.")
 
 
@@ -77,6 +78,31 @@ def _answer_first_entries(text: str) -> Iterator[Entry]:
             yield Entry(f"line {number}", ("question", "options", "answer"), values)
         else:
             yield Entry(f"line {number}", ("question", "answer"), [question, answer])
+
+
+def is_marked(text: str) -> bool:
+    return bool(_MARKED_QUESTION.search(text) and _MARKED_ANSWER.search(text))
+
+
+def read_marked(path: Path, layout: Layout) -> Iterator[BankTable]:
+    text = read_text(path, layout.encoding)
+    yield BankTable(_marked_entries(text), canary=has_canary(text))
+
+
+def _marked_entries(text: str) -> Iterator[Entry]:
+    """`#Q` and a question, `^` and the answer's text, then a line for each option."""
+    before, *blocks = _MARKED_QUESTION.split(text)
+    number = before.count("\n") + 1
+    for block in blocks:
+        parts = _MARKED_ANSWER.split(block)
+        if len(parts) == 3:
+            question, answer, lines = parts
+            options = without_labels(BankOptions(tuple(lines.strip().split("\n"))), LOOSE_LABEL)
+            values = [question, list(options.texts), answer]
+            yield Entry(f"line {number}", ("question", "options", "answer"), values)
+        else:
+            yield Entry(f"line {number}", fault="the question is not followed by one line with ^ and its answer")
+        number += block.count("\n")
 
 
 def blocks_of(text: str) -> Iterator[tuple[int, str]]:

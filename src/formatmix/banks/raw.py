@@ -1,10 +1,10 @@
 """One record's cells, sorted by what they hold. What they mean is then decided over the whole table."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypedDict, cast, get_args
 
-from formatmix.banks.columns import Columns, lacks_answer
+from formatmix.banks.columns import Columns, is_media, lacks_answer
 from formatmix.banks.options import (
     BankOptions,
     checked,
@@ -16,11 +16,11 @@ from formatmix.banks.options import (
     without_labels,
 )
 from formatmix.banks.table import BadRecordError, Entry, cell_text, quoted
-from formatmix.core.records import Restriction, Split
+from formatmix.banks.words import LANGUAGE_NAMES
+from formatmix.core.records import LETTERS, Restriction, Split
 
-_LANGUAGES = {"english": "en", "英文": "en", "英语": "en", "eng": "en"} | dict.fromkeys(
-    ("chinese", "中文", "汉语", "简体中文", "cn", "zho", "cmn"), "zh"
-)
+# What stands in a column of pictures where a question has none.
+_NO_MEDIA = ("", "none", "null", "nan", "n/a", "na", "-", "no", "false", "0", "[]", "{}")
 _LANGUAGE_TAG = re.compile(r"([a-z]{2,3})(?:[-_]\w+)*")
 
 
@@ -76,9 +76,14 @@ def read_record(number: int, entry: Entry, columns: Columns) -> RawItem:
     others = {role: values[column] for role, column in columns.others.items()}
     question, passage = cell_text(values[columns.question]), "\n".join(texts_of(others.get("passage")))
     unused = {entry.names[column]: values[column] for column in columns.unused}
+    if media := next((name for name, cell in unused.items() if is_media(name) and _holds_media(cell)), None):
+        raise BadRecordError(f"the question needs what the column {quoted(media)} holds, and only text can be asked")
     if question and question in passage and columns.keys[columns.others["passage"]] == "text":
         # Beside a question, `text` may also be the whole example as a model was shown it, answer and all.
         unused["text"], passage = passage, ""
+    if "instruction" in columns.keys and columns.others.get("passage") == columns.keys.index("instruction"):
+        # Alpaca may put the options into either part, or leave the `input` empty.
+        question, passage = f"{passage}\n{question}".strip(), ""
     record = RawItem(number, place_of(entry, columns), columns, question, passage, _details(others, columns), unused)
     beside = [values[column] for column in (*columns.options, *columns.distractors) if column not in columns.answers]
     marked = None if any(beside) else marked_options(values[columns.answers[0]])
@@ -97,6 +102,17 @@ def read_record(number: int, entry: Entry, columns: Columns) -> RawItem:
     return record
 
 
+def _holds_media(cell: object) -> bool:
+    if isinstance(cell, list | dict):
+        return any(map(_holds_media, cell.values() if isinstance(cell, dict) else cell))
+    return bool(cell) if isinstance(cell, bytes) else str(cell).strip().lower() not in _NO_MEDIA
+
+
+def _only_labels(options: BankOptions) -> bool:
+    """Whether the options are A, B, C and so on, perhaps in brackets."""
+    return "".join(text.strip("().").upper() for text in options.texts) == LETTERS[: len(options.texts)]
+
+
 def _read_options(record: RawItem, values: list[object]) -> None:
     columns = record.columns
     cells = [values[column] for column in columns.distractors or columns.options]
@@ -109,8 +125,19 @@ def _read_options(record: RawItem, values: list[object]) -> None:
         padding = "N/A" if "questionid" in columns.keys and "answerindex" in columns.keys else ""
         options = checked(options_in(cells), padding, fewest=1 if columns.ours else 2)
         record.options = options if columns.ours else without_labels(options)
+        if not columns.ours:
+            _drop_repeated_options(record)
     elif found := options_after(record.question):
         record.uncut_question, record.question, record.options = record.question, found[0], checked(found[1])
+
+
+def _drop_repeated_options(record: RawItem) -> None:
+    """Take the options out of a question that lists them too. The options' columns may hold only their letters."""
+    found = options_after(record.question)
+    if not found or not found[0] or len(found[1].texts) != len(record.options.texts):
+        return
+    if _only_labels(record.options) or found[1].texts == record.options.texts:
+        record.question, record.options = found[0], replace(checked(found[1]), labels=record.options.labels)
 
 
 def texts_of(value: object) -> tuple[str, ...]:
@@ -146,8 +173,8 @@ def _details(others: dict[str, object], columns: Columns) -> ItemDetails:
         separator = ";" if columns.keys[columns.others["aliases"]] == "correctanswers" else "|"
         details["aliases"] = texts_of(aliases.split(separator) if isinstance(aliases, str) else aliases) or None
     language = cell_text(others.get("lang")).lower()
-    if tag := _LANGUAGE_TAG.fullmatch(_LANGUAGES.get(language, language)):
-        details["lang"] = _LANGUAGES.get(tag[1], tag[1])
+    if tag := _LANGUAGE_TAG.fullmatch(LANGUAGE_NAMES.get(language, language)):
+        details["lang"] = LANGUAGE_NAMES.get(tag[1], tag[1])
     return details
 
 

@@ -94,6 +94,10 @@ def _summary(where: str, faults: list[RecordFault]) -> str:
     return f"{place}: {first.cause} (none of its {len(faults):,} records can be read)"
 
 
+def _advice(flags: str) -> str:
+    return f". If its cells are what they seem, these flags read it: {flags}" if flags else ""
+
+
 def _kinds(items: list[Item]) -> str:
     """How many of the items are not multiple choice with one answer."""
     counts = {
@@ -174,7 +178,7 @@ class _Reader:
                     for fault in faults:
                         log.warning("%s", fault)
                 elif faults:
-                    self.unreadable.append(_summary(where, result.faults))
+                    self.unreadable.append(_summary(where, result.faults) + _advice(result.suggested_flags))
         except UnreadableError as error:
             self.bank.faults.append(str(error))
             self.unreadable.append(str(error))

@@ -11,7 +11,7 @@ from formatmix.banks.delimited import read_delimited
 from formatmix.banks.json_files import read_json
 from formatmix.banks.layout import Layout
 from formatmix.banks.moodle import is_gift, read_gift, read_moodle_xml
-from formatmix.banks.quizzes import is_aiken, is_answer_first, read_aiken, read_answer_first
+from formatmix.banks.quizzes import is_aiken, is_answer_first, is_marked, read_aiken, read_answer_first, read_marked
 from formatmix.banks.table import MAX_FILE_BYTES, BankTable, UnreadableError, check_size, read_text
 from formatmix.banks.workbook import read_workbook
 from formatmix.core.errors import InputError
@@ -77,6 +77,7 @@ def _reader_of(path: Path, encoding: str | None = None) -> Reader:
     kinds: list[tuple[Callable[[str], object], Reader]] = [
         (_JSON_START.match, read_json),
         (is_answer_first, read_answer_first),
+        (is_marked, read_marked),
         (is_aiken, read_aiken),
         (is_gift, read_gift),
     ]
