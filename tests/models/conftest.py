@@ -1,10 +1,10 @@
 import pytest
 
-from formatmix.models import server, traffic
+from formatmix.models.client import served, traffic
 
 
 @pytest.fixture
 def short_pauses(monkeypatch):
     monkeypatch.setattr(traffic, "FIRST_PAUSE", 0.002)
     monkeypatch.setattr(traffic, "LONGEST_PAUSE", 0.02)
-    monkeypatch.setattr(server, "SECONDS_TO_FIND_THE_SERVER", 0.01)
+    monkeypatch.setattr(served, "SECONDS_TO_FIND_THE_SERVER", 0.01)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from formatmix.core.errors import InputError
-from formatmix.models.cache import Cache
+from formatmix.models.cache.database import Cache
 from formatmix.models.protocol import Reply, Request
 from formatmix.models.session import Session
 from tests.models.asking import ask, configure, echo, outcomes

@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from formatmix.core.hashing import draw
-from formatmix.models.cache import Cache
+from formatmix.models.cache.database import Cache
 from tests.models.asking import configure
 from tests.samples import sum_corpus
 from tests.scripted_server import FAULTS, ScriptedServer, status

@@ -8,7 +8,7 @@ from base64 import b64encode
 import pytest
 
 from formatmix.core.errors import InputError
-from formatmix.models import transport
+from formatmix.models.client import transport
 from formatmix.models.session import Session
 from tests.models.asking import ask, configure
 from tests.scripted_server import ScriptedServer

@@ -5,10 +5,10 @@ import pytest
 
 from formatmix.core.errors import InputError
 from formatmix.core.records import Message
-from formatmix.models import health
+from formatmix.models.client import health
+from formatmix.models.client.transport import MAX_REPLY_BYTES
 from formatmix.models.protocol import Request, RequestError
 from formatmix.models.session import Session
-from formatmix.models.transport import MAX_REPLY_BYTES
 from tests.models.asking import ask, configure, echo, first_then_echo, numbered, outcomes
 from tests.scripted_server import FAULTS, HANG, Answer, ScriptedServer, status
 

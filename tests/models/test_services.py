@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from formatmix.core.errors import InputError
-from formatmix.models import server as server_module
-from formatmix.models.cache import Cache
+from formatmix.models.cache.database import Cache
+from formatmix.models.client import served
 from formatmix.models.protocol import RequestError
 from formatmix.models.session import Session
 from tests.models.asking import ask, configure, echo, numbered
@@ -21,13 +21,12 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
 DASHSCOPE = " For details, see: https://help.aliyun.com/zh/model-studio/error-code#token-limit"
 
 
+@pytest.mark.parametrize("ending", ["content_filter", "content_filter: PROHIBITED_CONTENT", "SAFETY"])
 @pytest.mark.parametrize("content", [None, "", "The answer"])
-def test_a_filtered_reply_is_an_error_and_is_asked_again(tmp_path, cli, content):
+def test_a_filtered_reply_is_an_error_and_is_asked_again(tmp_path, cli, content, ending):
     corpus = sum_corpus(tmp_path / "corpus", test=2)
     blocked = next(corpus.variants()).prompt
-    with ScriptedServer(
-        lambda _, prompt: completion(content, "content_filter") if prompt == blocked else "A"
-    ) as server:
+    with ScriptedServer(lambda _, prompt: completion(content, ending) if prompt == blocked else "A") as server:
         command = ["eval", corpus.path, "--model", server.spec(), "--out", tmp_path / "run"]
         result = cli(*command)
         assert (result.code, "content filter" in result.err) == (3, True)
@@ -71,7 +70,7 @@ def test_a_passing_limit_that_sounds_like_spent_credit_is_waited_out(limit, firs
     ],
 )
 def test_credit_that_runs_out_midway_is_final(monkeypatch, spent):
-    monkeypatch.setattr(server_module, "SHORTEST_OUTAGE", 0.05)
+    monkeypatch.setattr(served, "SHORTEST_OUTAGE", 0.05)
     with ScriptedServer(lambda _, prompt: spent if len(server.requests) > 20 else prompt) as server:
         results = ask(server.spec(), numbered(500))
     assert sum(isinstance(result, RequestError) for result in results) == 480

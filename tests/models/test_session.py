@@ -9,7 +9,7 @@ import pytest
 
 from formatmix.core.errors import InputError
 from formatmix.core.records import Message
-from formatmix.models.cache import Cache
+from formatmix.models.cache.database import Cache
 from formatmix.models.function import FunctionModel
 from formatmix.models.protocol import Request
 from formatmix.models.session import Session

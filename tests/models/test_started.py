@@ -15,7 +15,7 @@ import pytest
 
 from formatmix.core.errors import IncompleteError, InputError
 from formatmix.core.records import Message
-from formatmix.models.cache import Cache
+from formatmix.models.cache.database import Cache
 from formatmix.models.protocol import BudgetError, Request
 from formatmix.models.session import Session
 from tests.models.asking import ask, configure, numbered, outcomes

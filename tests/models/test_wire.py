@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from formatmix.models.client.failures import FailedAttempt, Trouble
+from formatmix.models.client.wire import read_reply
 from formatmix.models.protocol import Reply
-from formatmix.models.wire import FailedAttempt, Trouble, read_reply
 from tests.scripted_server import FAULTS, Answer, completion, status
 
 

@@ -10,18 +10,18 @@ from pydantic import JsonValue
 
 from formatmix.core.errors import InputError
 from formatmix.core.progress import log
-from formatmix.models.cache import Cache
+from formatmix.models.cache.database import Cache
+from formatmix.models.cache.thread import CacheThread
+from formatmix.models.client.fields import OptionalFields
+from formatmix.models.client.served import ServedModel, served_identity
+from formatmix.models.client.traffic import Endpoint
+from formatmix.models.client.wire import request_fields
 from formatmix.models.config import ENGINE_KEYS, Options
-from formatmix.models.fields import OptionalFields
 from formatmix.models.loop import CallsInFlight
 from formatmix.models.money import Account, Budget, MeteredModel
 from formatmix.models.protocol import Model, Request
-from formatmix.models.saving import CacheThread
-from formatmix.models.server import ServedModel, served_identity
 from formatmix.models.settings import SessionSettings
 from formatmix.models.started.servers import StartedServers
-from formatmix.models.traffic import Endpoint
-from formatmix.models.wire import request_fields
 
 
 class Resources:

@@ -11,7 +11,7 @@ from formatmix.core.errors import InputError
 from formatmix.core.hashing import digest
 from formatmix.core.progress import log
 from formatmix.models.backends import ModelBackend, Resources
-from formatmix.models.cache import request_key
+from formatmix.models.cache.database import request_key
 from formatmix.models.config import Options
 from formatmix.models.money import estimate_tokens
 from formatmix.models.next_token import NoLogprobsError, ask_for_probabilities

@@ -11,14 +11,14 @@ from formatmix.core.progress import log
 from formatmix.models.backends import Resources, ServedBackend
 from formatmix.models.batch.receipts import Receipt, Receipts
 from formatmix.models.batch.service import PASSING, BatchService, RemoteBatch, request_line
-from formatmix.models.cache import request_key
+from formatmix.models.cache.database import request_key
+from formatmix.models.client.failures import FailedAttempt, Trouble
+from formatmix.models.client.fields import OptionalFields
+from formatmix.models.client.served import explain, served_identity, without_secrets
+from formatmix.models.client.traffic import pause
+from formatmix.models.client.transport import Transport
 from formatmix.models.config import Options
-from formatmix.models.fields import OptionalFields
 from formatmix.models.protocol import Model, Reply, Request, RequestError
-from formatmix.models.server import explain, served_identity, without_secrets
-from formatmix.models.traffic import pause
-from formatmix.models.transport import Transport
-from formatmix.models.wire import FailedAttempt, Trouble
 
 # OpenAI's limits for one batch are 50,000 requests and 200 MB.
 MOST_REQUESTS = 50_000

@@ -13,11 +13,12 @@ import aiohttp
 from pydantic import BaseModel, JsonValue
 
 from formatmix.models.address import Address
-from formatmix.models.health import LONGEST_OUTAGE, LONGEST_REPLY
+from formatmix.models.client.failures import FailedAttempt, Trouble, read_failure
+from formatmix.models.client.health import LONGEST_OUTAGE, LONGEST_REPLY
+from formatmix.models.client.traffic import pause
+from formatmix.models.client.transport import Transport
+from formatmix.models.client.wire import read_reply
 from formatmix.models.protocol import Reply
-from formatmix.models.traffic import pause
-from formatmix.models.transport import Transport
-from formatmix.models.wire import FailedAttempt, Trouble, read_failure, read_reply
 
 M = TypeVar("M", bound=BaseModel)
 

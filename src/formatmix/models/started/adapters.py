@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from formatmix.core.errors import InputError
-from formatmix.models.health import LONGEST_REPLY
+from formatmix.models.client.failures import FailedAttempt
+from formatmix.models.client.health import LONGEST_REPLY
+from formatmix.models.client.wire import read_reply
 from formatmix.models.started.process import ServerProcess
-from formatmix.models.wire import FailedAttempt, read_reply
 
 _PROBES = (
     "Which gas do plants take in?\nA. Oxygen\nB. Carbon dioxide",
@@ -48,7 +49,7 @@ async def compare_with_base(process: ServerProcess, base: str, adapters: Mapping
 
 
 async def _samples(process: ServerProcess, name: str) -> list[_Sample]:
-    from formatmix.models.transport import Transport
+    from formatmix.models.client.transport import Transport
 
     transport, samples = Transport(process.url, {}), []
     try:

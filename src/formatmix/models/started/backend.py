@@ -9,15 +9,15 @@ from pydantic import JsonValue
 from formatmix.core.errors import IncompleteError, InputError
 from formatmix.core.progress import log
 from formatmix.models.backends import LocalBackend, Resources
-from formatmix.models.fields import OptionalFields
+from formatmix.models.client.fields import OptionalFields
+from formatmix.models.client.served import ServedModel
+from formatmix.models.client.wire import SERVICE_SWITCHES, request_fields
 from formatmix.models.protocol import Model, Reply, Request
-from formatmix.models.server import ServedModel
 from formatmix.models.started.adapters import Evidence
 from formatmix.models.started.command import ServerCommand
 from formatmix.models.started.order import PrefixOrder
 from formatmix.models.started.plan import ServingPlan
 from formatmix.models.started.process import ServerProcess
-from formatmix.models.wire import SERVICE_SWITCHES, request_fields
 from formatmix.pretrained.templates import substitute_template
 from formatmix.pretrained.weights import locate
 

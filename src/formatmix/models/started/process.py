@@ -70,8 +70,8 @@ class ServerProcess:
 
     async def _is_ready(self) -> bool:
         """vLLM listens only when it is ready. SGLang and llama.cpp answer 503 until then. Others lack the route."""
-        from formatmix.models.transport import Transport
-        from formatmix.models.wire import FailedAttempt
+        from formatmix.models.client.failures import FailedAttempt
+        from formatmix.models.client.transport import Transport
 
         transport = Transport(self.url, {})
         try:

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
 
-from formatmix.models.cache import Cache
+from formatmix.models.cache.database import Cache
+from formatmix.models.cache.reservations import Reservations
 from formatmix.models.protocol import Reply
-from formatmix.models.reservations import Reservations
 
 
 class CacheThread:

@@ -13,8 +13,9 @@ from yarl import URL
 
 from formatmix import __version__
 from formatmix.core.errors import InputError
+from formatmix.models.client.failures import FailedAttempt, Trouble
+from formatmix.models.client.wire import read_reply
 from formatmix.models.protocol import Reply
-from formatmix.models.wire import FailedAttempt, Trouble, read_reply
 
 MAX_REPLY_BYTES = 4 * 2**20
 

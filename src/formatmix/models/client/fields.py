@@ -6,18 +6,17 @@ from typing import Any
 from pydantic import JsonValue
 
 from formatmix.core.progress import log
-from formatmix.models.cache import Cache
-from formatmix.models.config import Options
-from formatmix.models.protocol import Request
-from formatmix.models.wire import (
+from formatmix.models.cache.database import Cache
+from formatmix.models.client.failures import FailedAttempt, Trouble
+from formatmix.models.client.wire import (
     SERVICE_SWITCHES,
     THINKING_SWITCHES,
-    FailedAttempt,
-    Trouble,
     can_do_without,
     refused_field,
     request_fields,
 )
+from formatmix.models.config import Options
+from formatmix.models.protocol import Request
 
 
 class OptionalFields:

@@ -13,20 +13,17 @@ from formatmix.core.errors import FormatmixError, InputError
 from formatmix.core.progress import log
 from formatmix.core.text import tidy
 from formatmix.models.address import Address
+from formatmix.models.client.failures import FailedAttempt, Trouble
+from formatmix.models.client.fields import OptionalFields
+from formatmix.models.client.health import LONGEST_OUTAGE, LONGEST_REPLY, SHORTEST_OUTAGE, Health, RefusalStreak
+from formatmix.models.client.traffic import Endpoint, Limits, pause
+from formatmix.models.client.wire import refused_field
 from formatmix.models.config import Options
-from formatmix.models.fields import OptionalFields
-from formatmix.models.health import LONGEST_OUTAGE, LONGEST_REPLY, SHORTEST_OUTAGE, Health, RefusalStreak
 from formatmix.models.money import Account, estimate_tokens
 from formatmix.models.protocol import Reply, Request, RequestError
-from formatmix.models.traffic import Endpoint, Limits, pause
-from formatmix.models.wire import (
-    FailedAttempt,
-    Trouble,
-    refused_field,
-)
 
 if TYPE_CHECKING:
-    from formatmix.models.transport import Transport
+    from formatmix.models.client.transport import Transport
 
 # A server that cannot be reached says nothing about a request, so only the outage's length ends those attempts.
 _ATTEMPTS = {
@@ -151,7 +148,7 @@ class ServedModel:
 
     async def _send(self, job: _Attempts) -> Reply:
         if self._transport is None:
-            from formatmix.models.transport import Transport
+            from formatmix.models.client.transport import Transport
 
             self._transport = Transport(self._address.target, self._headers)
         request = job.request
