@@ -1,6 +1,8 @@
 """Linear layers whose weights are laid out once for the CPU's matrix kernel, rather than on every call."""
 
+import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,9 @@ from formatmix.pretrained.process import release_freed_memory
 _TYPICAL_ROWS = 256
 _ROW_STEP = 16
 _WORDS_AT_ONCE = 2048
+_ROTATED_COLUMNS = 64
+# AVX2 adds two products in 16 bits, so the weights keep one bit free: 2 * 255 * 63 still fits.
+_LARGEST_WEIGHT, _LARGEST_INPUT = 63, 127
 
 _Product = Callable[[Tensor], Tensor]
 
@@ -32,9 +37,13 @@ def rounded_up(states: Tensor) -> Tensor:
     return nn.functional.pad(states, (0, 0, 0, spare)) if spare else states
 
 
+def has_onednn() -> bool:
+    return bool(torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
+
+
 def can_pack(weight: Tensor) -> bool:
     """Whether oneDNN has a kernel for this weight on this machine."""
-    if weight.device.type != "cpu" or not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+    if weight.device.type != "cpu" or not has_onednn():
         return False
     if weight.dtype == torch.bfloat16:
         return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
@@ -76,18 +85,44 @@ def _mkl_product(weight: Tensor) -> _Product:
 
 def _int8_product(weight: Tensor) -> _Product:
     """Each row of the weight and each token has a scale of its own, so a reply does not depend on its batch."""
-    integers, scales = _quantised(weight)
+    integers, scales = _quantised(weight.float(), _LARGEST_WEIGHT)
+    packed = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), [_TYPICAL_ROWS, weight.shape[1]])
+    scales, zero_points = scales.flatten(), torch.zeros(len(weight), dtype=torch.long)
 
     def product(rows: Tensor) -> Tensor:
-        row_integers, row_scales = _quantised(rounded_up(rows))
-        return (torch._int_mm(row_integers, integers.T) * row_scales).mul_(scales.T)[: len(rows)]
+        if not len(rows):
+            return rows.new_empty(0, len(scales))
+        row_integers, row_scales = _quantised(rounded_up(rows), _LARGEST_INPUT)
+        # The kernel takes unsigned inputs, in which 128 stands for zero.
+        unsigned = row_integers.add_(128).to(torch.uint8)
+        outputs: Tensor = torch.ops.onednn.qlinear_pointwise(
+            unsigned, 1.0, 128, packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return outputs.mul_(row_scales)[: len(rows)]
 
     return product
 
 
-def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
-    scales = rows.abs().amax(-1, keepdim=True).clamp_(min=1e-12) / 127
-    return (rows / scales).round_().to(torch.int8), scales
+def _quantised(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:
+    """Whole numbers of at most `largest` in size, and each row's scale.
+
+    A language model's activations have a few huge columns, beside which the rest would round to zero. So the columns
+    are first rotated in blocks, which evens them out. Weights and inputs are rotated alike, so their product is kept.
+    """
+    block = math.gcd(rows.shape[-1], _ROTATED_COLUMNS)
+    rotated = (rows.reshape(-1, block) @ _hadamard(block)).view(rows.shape)
+    sizes = torch.maximum(rotated.amax(-1, keepdim=True), -rotated.amin(-1, keepdim=True))
+    scales = sizes.clamp_(min=1e-12) / largest
+    return rotated.div_(scales).round_(), scales
+
+
+@cache
+def _hadamard(size: int) -> Tensor:
+    """An orthogonal matrix whose entries all have the same size. `size` is a power of two."""
+    matrix = torch.ones(1, 1)
+    while len(matrix) < size:
+        matrix = torch.kron(matrix, torch.tensor([[1.0, 1.0], [1.0, -1.0]]))
+    return matrix / math.sqrt(size)
 
 
 class SlicedHead(nn.Module):
@@ -116,11 +151,14 @@ class SlicedHead(nn.Module):
 def pack_model(model: Any, *, int8: bool = False) -> None:
     """Change a model that the engine serves, for good, into one that only computes forwards.
 
-    The vocabulary is never rounded to int8, since near ties are decided there.
+    For int8 the layers are rounded one at a time, and only the rest is widened to float32, so the whole model is
+    never in memory in float32. The vocabulary is never rounded to int8, since near ties are decided there.
     """
+    pack_layers(model.model, int8)
+    if int8:
+        model.float()
     if can_pack(model.lm_head.weight) and model.lm_head.bias is None:
         model.lm_head = SlicedHead(model.lm_head.weight)
-    pack_layers(model.model, int8)
     release_freed_memory()
 
 
@@ -128,7 +166,7 @@ def pack_layers(module: nn.Module, int8: bool = False) -> None:
     """Replace the linear layers inside a module, where the machine can pack them."""
     for name in [name for name, _ in module.named_children()]:
         child = module.get_submodule(name)
-        if type(child) is nn.Linear and can_pack(child.weight):
+        if type(child) is nn.Linear and (has_onednn() if int8 else can_pack(child.weight)):
             setattr(module, name, PackedLinear(child.weight, child.bias, int8=int8))
         else:
             pack_layers(child, int8)

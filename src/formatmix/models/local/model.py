@@ -85,6 +85,8 @@ def _identity(weights: Weights, setup: Setup) -> Mapping[str, Any]:
     # Each further field is there only for the models that it concerns, so that other models keep their cache keys.
     if template := substitute_template(weights):
         identity["template"] = digest(template)
+    if setup.dtype == INT8:
+        identity["rounding"] = "rotated"
     if weights.config["model_type"].startswith(_WRITE_CHANNELS):
         identity["channels"] = "think tags"
     return identity

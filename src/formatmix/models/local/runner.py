@@ -40,9 +40,9 @@ class Runner:
     def load(cls, setup: Setup) -> Self:
         device = choose_device(setup.device)
         chat = Chat.load(setup.weights, setup.revision, setup.thinking)
-        model = load_model(
-            setup.weights, revision=setup.revision, device=device, dtype=choose_dtype(setup.dtype, device)
-        )
+        # Weights that are about to be rounded need not take up float32's memory first.
+        dtype = torch.bfloat16 if setup.dtype == INT8 else choose_dtype(setup.dtype, device)
+        model = load_model(setup.weights, revision=setup.revision, device=device, dtype=dtype)
         limits = Capacity.fit(model)
         if not obstacle(model.config.to_dict()):
             pack_model(model, int8=setup.dtype == INT8)
