@@ -6,13 +6,15 @@ from transformers import AutoModelForCausalLM
 
 from formatmix.core.errors import InputError
 from formatmix.core.records import Message
+from formatmix.core.text import count_words
 from formatmix.evaluation.evaluate import evaluate
 from formatmix.models.session import Session
 from formatmix.pretrained.chat import Chat
+from formatmix.regression.forgetting.assessment import Assessment
 from formatmix.regression.forgetting.guard import guard
-from formatmix.regression.forgetting.measures import measure
-from formatmix.regression.forgetting.prompts import count_words, read_prompts, shipped_prompts
-from formatmix.regression.forgetting.stored import Guard, GuardReply, guards_of
+from formatmix.regression.forgetting.prompts import read_prompts, shipped_prompts
+from formatmix.regression.forgetting.records import GuardReply
+from formatmix.regression.forgetting.stored import Guard, guards_of
 from tests.samples import sum_corpus
 from tests.scripted_server import ScriptedServer, status
 from tests.tiny_models import save_tiny_model
@@ -32,7 +34,7 @@ def pairs(base_words, tuned_words, count=24, lang="en"):
 
 
 def losses(replies):
-    return [(loss.measure, loss.lang) for loss in measure(replies)[2]]
+    return [(loss.measure, loss.lang) for loss in Assessment.of(replies).regressions]
 
 
 def test_words_are_counted_in_both_scripts():
@@ -86,9 +88,9 @@ def test_served_models_get_no_kl_and_a_repeat_asks_nothing(cli, tmp_path):
         shown = cli(*arguments)
         asked = len(server.requests)
         result = json.loads(cli(*arguments, "--json").out)
-    assert shown.out.startswith("Clear loss: replies to ordinary prompts are shorter")
-    assert "No KL divergence" in shown.out
-    assert (result["kl"], result["length"]["tuned"], sorted(result["languages"])) == (None, 1, ["en", "zh"])
+    assert shown.out.startswith("The tuned model is worse than its base.\nReplies to ordinary prompts")
+    assert "no KL divergence" in shown.out
+    assert (result["kl"], result["length"]["tuned"], "zh" in result["languages"]) == (None, 1, True)
     assert len(server.requests) == asked
 
 
@@ -113,7 +115,7 @@ def test_kl_is_that_of_the_two_models_along_the_bases_replies(tmp_path):
     )
     assert reply.kl_tokens == sum(example.targets) - reply.base_cut_off
     assert reply.kl == pytest.approx((p.exp() * (p - q)).sum().item(), rel=1e-4)
-    assert guard(base, base, tmp_path / "same", **how).result.kl.value == 0
+    assert guard(base, base, tmp_path / "same", **how).result.kl["value"] == 0
 
 
 def test_runs_find_their_guards_in_a_study_or_by_name(tmp_path):
@@ -124,7 +126,7 @@ def test_runs_find_their_guards_in_a_study_or_by_name(tmp_path):
         other = guard(server.spec("terse"), server.spec("base"), tmp_path / "other", guard_limit=1)
     [found] = guards_of([base, terse])
     assert (found.base, found.tuned) == (0, 1)
-    assert found.losses("full")[0].startswith("full: replies")
+    assert found.guard.result.losses[0].sentence.startswith("replies")
     assert [each.tuned for each in guards_of([base, terse], [other])] == [0, 1]
     with pytest.raises(InputError, match="none of the runs"):
         guards_of([terse], [other])

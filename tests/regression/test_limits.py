@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from formatmix.comparison.compare import compare
-from formatmix.regression.forgetting.stored import GuardResult
+from formatmix.regression.forgetting.records import GuardResult
 from formatmix.storage.store import Manifest, write_folder
 from tests.evaluation.runs import ALL, stored_run
 from tests.samples import sum_corpus

@@ -39,5 +39,6 @@ def test_the_smallest_detectable_difference_is_found_about_four_times_in_five(it
     assert 0.72 < np.mean([mcnemar(gained, lost) < 0.05 for gained, lost, _ in draws]) < 0.88
 
 
-def test_five_items_can_show_nothing():
-    assert smallest_detectable_difference(5) is None
+@pytest.mark.parametrize("items", [0, 5, 6, 8, 15])
+def test_a_few_items_can_show_no_plausible_difference(items):
+    assert smallest_detectable_difference(items) is None

@@ -59,11 +59,11 @@ def test_nothing_solved_leaves_ratios_undefined():
         assert (undefined["value"], undefined["low"], undefined["high"]) == (None, None, None)
 
 
-def test_one_item_has_wide_intervals_and_no_bootstrap():
+def test_one_item_has_wide_intervals():
     figures = metrics(scores(MCQ_ONLY))
     assert figures["pass_any"] == pytest.approx({"value": 1, "low": 0.2065, "high": 1, "floor": 0.5781}, abs=1e-4)
     assert figures["robustness"]["value"] == 0
-    assert figures["disagreement"]["between"] == {"value": 0.5, "low": None, "high": None}
+    assert figures["disagreement"]["between"] == pytest.approx({"value": 0.5, "low": 0.1, "high": 0.9}, abs=0.01)
 
 
 def test_no_scored_item_gives_valid_json():

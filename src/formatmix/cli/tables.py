@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from formatmix.cli.cells import UNDEFINED, interval, labelled, marked, percent, table
+from formatmix.regression.decision import IN_WORDS
 from formatmix.regression.regressions import headline_label
 from formatmix.statistics.item_scores import OUTCOMES
 from formatmix.statistics.parts import each_part, each_partial
@@ -209,12 +210,14 @@ def _guards_table(guards: Sequence[GuardSummary]) -> str:
             f"{_words(guard['base_words'])} to {_words(guard['tuned_words'])}",
             interval(guard["length_change"], "+"),
             interval(guard["instructions_change"], "+"),
+            interval(guard["answer_form_change"], "+"),
             f"{guard['kl']['value']:.3f}" if guard["kl"] else UNDEFINED,
-            "a clear loss" if guard["losses"] else "no clear loss",
+            IN_WORDS[guard["outcome"]],
         ]
         for guard in guards
     ]
-    return table(["guard", "words in a chat reply", "change in length", "in instructions kept", "KL", ""], rows)
+    changes = ["change in length", "in instructions kept", "in answer form kept"]
+    return table(["guard", "words in a chat reply", *changes, "KL", "verdict"], rows)
 
 
 def _opening(comparison: ComparisonResult) -> Iterator[str]:

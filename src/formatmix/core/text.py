@@ -91,6 +91,11 @@ def tidy(text: str) -> str:
     return _SPACE.sub(" ", text).strip()
 
 
+def count_words(text: str) -> int:
+    """The number of words. Each Chinese character counts as one, and a mark that stands alone does not."""
+    return sum(any(map(str.isalnum, word)) for word in HAN.sub(r" \g<0> ", text).split())
+
+
 def fold(text: str) -> str:
     """Lower case and half width. Exponents keep a caret, because NFKC alone turns 10² into 102."""
     if text.isascii():

@@ -32,11 +32,7 @@ def replay_prompts(own: str | None) -> list[str]:
     prompts = read_prompts(Path(own), "--replay-prompts")
     if any(map(has_canary, prompts)):
         raise InputError(f"--replay-prompts {own} carries a canary, so its authors forbid training on it")
-    guarded = {
-        identity(prompt)
-        for each in shipped_prompts().values()
-        for prompt in (*each.ordinary, *(instruction.prompt for instruction in each.instructions))
-    }
+    guarded = {identity(prompt) for each in shipped_prompts().values() for prompt in each.all_prompts()}
     kept = [prompt for prompt in prompts if identity(prompt) not in guarded]
     if not kept:
         raise InputError(f"--replay-prompts {own}: the guard asks all of these, so none can be replayed")

@@ -1,20 +1,21 @@
-"""The clear losses of a comparison, in its figures and in its guards."""
+"""The regressions that a comparison shows: significant drops in its scores, and what its guards found."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from formatmix.regression.forgetting.stored import GuardEstimate, RunGuard
+from formatmix.regression.forgetting.stored import RunGuard
 from formatmix.statistics.parts import each_partial
-from formatmix.statistics.result_types import Change, Figure, GuardSummary, Pair, Regression
+from formatmix.statistics.result_types import Change, GuardSummary, Pair, Regression
 
 
 def headline_label(formats: Collection[str]) -> str:
+    """The name of the score across all formats, such as `pass^4`. With one format, it is that format's name."""
     return f"pass^{len(formats)}" if len(formats) > 1 else next(iter(formats))
 
 
 @dataclass(frozen=True)
 class NamedChange:
-    """One difference of a pair, with what a sentence about it needs."""
+    """One difference between two arms, with what a sentence about it needs."""
 
     before: str
     after: str
@@ -22,19 +23,14 @@ class NamedChange:
     change: Change
     items: int
 
-    def fell_by_more_than(self, limit: float) -> bool:
-        """Whether the difference is clear and its whole interval lies below `-limit`."""
-        high = self.change["high"]
-        return self.change["clear"] and high is not None and high < -limit
+    @property
+    def is_significant_drop(self) -> bool:
+        return self.change["clear"] and (self.change["value"] or 0) < 0
 
     @property
-    def fall(self) -> str:
-        change = self.change
-        value, low, high = (100 * (each or 0) for each in (change["value"], change["low"], change["high"]))
-        return (
-            f"{self.after} is clearly below {self.before} in {self.label}: "
-            f"{value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})."
-        )
+    def in_points(self) -> str:
+        value, low, high = (100 * (self.change[key] or 0) for key in ("value", "low", "high"))
+        return f"{value:+.1f} points (95% confidence interval {low:+.1f} to {high:+.1f})"
 
 
 def headline_change(pair: Pair, items: int) -> NamedChange:
@@ -42,43 +38,46 @@ def headline_change(pair: Pair, items: int) -> NamedChange:
 
 
 def format_changes(pair: Pair, items: int) -> Iterator[NamedChange]:
-    """Each format's change on the `items` that have every format, then on the others."""
-    names = pair["before"], pair["after"]
-    yield from (NamedChange(*names, name, change, items) for name, change in pair["formats"].items() if items)
+    """Each format's change on the `items` that have every format, then on the other items."""
+    before, after = pair["before"], pair["after"]
+    if items:
+        for name, change in pair["formats"].items():
+            yield NamedChange(before, after, name, change, items)
     for title, part in each_partial(pair):
         for name, change in part["formats"].items():
-            yield NamedChange(*names, f"{name} on {title}", change, part["items"])
+            yield NamedChange(before, after, f"{name} on {title}", change, part["items"])
 
 
 def score_regressions(pair: Pair, items: int) -> Iterator[Regression]:
+    def sentence(named: NamedChange) -> str:
+        return f"{named.after} is clearly below {named.before} in {named.label}: {named.in_points}."
+
     headline = headline_change(pair, items)
-    if len(pair["formats"]) > 1 and headline.fell_by_more_than(0):
-        yield {"arm": pair["after"], "kind": "pass_all", "measure": headline.label, "sentence": headline.fall}
+    if len(pair["formats"]) > 1 and headline.is_significant_drop:
+        yield {"arm": pair["after"], "kind": "pass_all", "measure": headline.label, "sentence": sentence(headline)}
     for named in format_changes(pair, items):
-        if named.fell_by_more_than(0):
-            yield {"arm": pair["after"], "kind": "format", "measure": named.label, "sentence": named.fall}
+        if named.is_significant_drop:
+            yield {"arm": pair["after"], "kind": "format", "measure": named.label, "sentence": sentence(named)}
 
 
 def guard_regressions(found: RunGuard, run: str, arm: str) -> Iterator[Regression]:
-    for loss, sentence in zip(found.guard.result.losses, found.losses(run), strict=True):
-        yield {"arm": arm, "kind": "guard", "measure": loss.measure, "sentence": sentence}
-
-
-def _figure(estimate: GuardEstimate) -> Figure:
-    return {"value": estimate.value, "low": estimate.low, "high": estimate.high}
+    for regression in found.guard.result.losses:
+        yield {"arm": arm, "kind": "guard", "measure": regression.measure, "sentence": f"{run}: {regression.sentence}"}
 
 
 def guard_summary(found: RunGuard, run: str, arm: str) -> GuardSummary:
     result = found.guard.result
-    length, instructions = result.length, result.instructions
+    length, instructions, answer_form = result.length, result.instructions, result.answer_form
     return {
         "run": run,
         "arm": arm,
         "base": result.base.name,
         "base_words": length.base if length else None,
         "tuned_words": length.tuned if length else None,
-        "length_change": _figure(length.change) if length else None,
-        "instructions_change": _figure(instructions.change) if instructions else None,
-        "kl": _figure(result.kl) if result.kl else None,
-        "losses": [loss.sentence for loss in result.losses],
+        "length_change": length.change if length else None,
+        "instructions_change": instructions.change if instructions else None,
+        "answer_form_change": answer_form.change if answer_form else None,
+        "kl": result.kl,
+        "losses": [regression.sentence for regression in result.losses],
+        "outcome": result.verdict["outcome"],
     }

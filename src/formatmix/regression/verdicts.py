@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from formatmix.core.errors import IncompleteError, InputError
+from formatmix.core.errors import InputError
+from formatmix.regression import decision
 from formatmix.regression.regressions import NamedChange, format_changes, headline_change
 from formatmix.statistics.intervals import smallest_detectable_difference
 from formatmix.statistics.result_types import ComparisonResult, Verdict
 
-FAILED = 1
 _TYPICAL_CHANGED_SHARE = 0.1
 
 
@@ -44,11 +44,8 @@ class CompareSettings:
 def verdict_of(*, gaps: Sequence[str] = (), failures: Sequence[str] = (), cautions: Sequence[str] = ()) -> Verdict:
     """Gaps come before failures, because figures from part of the items may mislead either way."""
     if gaps:
-        reasons = [*gaps, *failures]
-        return {"outcome": "incomplete", "exit_code": IncompleteError.exit_code, "reasons": reasons, "cautions": []}
-    if failures:
-        return {"outcome": "fail", "exit_code": FAILED, "reasons": list(failures), "cautions": []}
-    return {"outcome": "pass", "exit_code": 0, "reasons": [], "cautions": list(cautions)}
+        return decision.verdict_of("incomplete", [*gaps, *failures])
+    return decision.verdict_of("fail", failures) if failures else decision.verdict_of("pass", cautions=cautions)
 
 
 def _limited(result: ComparisonResult, settings: CompareSettings) -> Iterator[tuple[NamedChange, float]]:
@@ -93,8 +90,8 @@ def judge_changes(
     """The verdict on differences that each have a limit, beside gaps and failures found elsewhere."""
     falls, cautions = [], []
     for named, limit in limited:
-        if named.fell_by_more_than(limit):
-            falls.append(f"{named.fall} The limit is {100 * limit:g} points.")
+        if named.is_significant_drop and (named.change["high"] or 0) < -limit:
+            falls.append(f"{named.after} falls in {named.label}: {named.in_points}. The limit is {100 * limit:g}.")
         elif caution := _too_few(named, limit):
             cautions.append(caution)
     return verdict_of(gaps=gaps, failures=[*falls, *failures], cautions=cautions)

@@ -12,7 +12,12 @@ from formatmix.statistics.result_types import ArmResult, Change, Figure, Pair, S
 
 _MOST_LOSERS_NAMED = 2
 _MOST_SUBJECTS_NAMED = 6
-_GUARD_MEASURES = {"length": "reply length", "instructions": "keeping instructions", "kl": "drift from the base"}
+_GUARD_MEASURES = {
+    "length": "reply length",
+    "instructions": "keeping instructions",
+    "answer_form": "answering in the form asked for",
+    "kl": "drift from the base",
+}
 
 
 @dataclass(frozen=True)

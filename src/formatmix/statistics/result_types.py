@@ -3,14 +3,17 @@
 Shares run from 0 to 1. `docs/method.md` defines each figure.
 """
 
-from typing import Generic, Literal, NotRequired, TypedDict, TypeVar
+from typing import Generic, Literal, NotRequired, TypeVar
+
+# The guard's records hold these types, and before Python 3.12 pydantic validates only this TypedDict.
+from typing_extensions import TypedDict
 
 F = TypeVar("F", bound="Figure")
 P = TypeVar("P")
 
 
 class Figure(TypedDict):
-    """A value with its 95% interval. Each is None where it is undefined."""
+    """A value with its 95% confidence interval. Each is None where it is undefined."""
 
     value: float | None
     low: float | None
@@ -28,6 +31,9 @@ class Change(Figure):
     p: float
     p_holm: float
     clear: bool
+    """Whether the difference is statistically significant."""
+    variance: NotRequired[float]
+    """The variance of the items' own changes, from which a gate works out how many items it needs."""
     gained: NotRequired[int]
     """With `lost`, the items that changed, where one run of one sample meets another."""
     lost: NotRequired[int]
@@ -173,7 +179,7 @@ class BeyondManners(Statistics[Change]):
 
 
 class GuardSummary(TypedDict):
-    """A run's guard on ordinary prompts. A measure that had no prompts is None."""
+    """The check of a run's model for forgetting. A measure that had no prompts is None."""
 
     run: str
     arm: str
@@ -184,31 +190,40 @@ class GuardSummary(TypedDict):
     length_change: Figure | None
     """Relative: -0.5 is half as long."""
     instructions_change: Figure | None
+    answer_form_change: Figure | None
     kl: Figure | None
     losses: list[str]
+    """A sentence for each regression."""
+    outcome: "Outcome"
 
 
 class Regression(TypedDict):
-    """Something in which an arm is clearly worse than the first arm or, in a guard, than its base model."""
+    """Something in which an arm is significantly worse than the first arm or, in a guard, than its base model."""
 
     arm: str
     kind: Literal["pass_all", "format", "guard"]
     measure: str
-    """A label such as `pass^4` or `open`, or the guard's `length`, `instructions` or `kl`."""
+    """A label such as `pass^4` or `open`, or the guard's `length`, `instructions`, `answer_form` or `kl`."""
     sentence: str
     """Whole, with the arm's name and the figures."""
 
 
-class Verdict(TypedDict):
-    """What a gate decided."""
+Outcome = Literal["pass", "fail", "incomplete"]
+"""The three verdicts: shown to be no worse, shown to be worse, and cannot tell."""
 
-    outcome: Literal["pass", "fail", "incomplete"]
+
+class Verdict(TypedDict):
+    """What a gate or a guard decided."""
+
+    outcome: Outcome
     exit_code: int
-    """0, 1 or 3, in that order."""
+    """0, 1 or 3, in the order of the outcomes."""
     reasons: list[str]
     """Why it did not pass."""
     cautions: list[str]
-    """What it could not have seen."""
+    """What a pass does not rule out."""
+    needed: dict[str, int]
+    """Where it cannot tell: about how many `items` or `prompts` in all would settle it."""
 
 
 class GateResult(Verdict):

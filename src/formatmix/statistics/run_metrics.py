@@ -1,4 +1,4 @@
-"""The figures of one run, each with its interval and guessing floor. `docs/method.md` defines them."""
+"""The figures of one run, each with its confidence interval and guessing floor. `docs/method.md` defines them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 from formatmix.formats import SOURCE_FORMAT
-from formatmix.statistics.intervals import at_least, number, percentile, ratio, resampled_sums, wilson
+from formatmix.statistics.intervals import (
+    allow_for_unseen,
+    at_least,
+    independent_difference,
+    number,
+    percentile,
+    ratio,
+    resampled_sums,
+    wilson,
+)
 from formatmix.statistics.item_scores import OUTCOMES, Flags, Floats, Integers, Scores
 from formatmix.statistics.parts import bank_coverage, by_part
 from formatmix.statistics.result_types import Disagreement, Figure, Metrics, Range, SelectionBias, Share, Shares
@@ -53,13 +62,16 @@ def shares(scores: Scores) -> Shares:
     }
 
 
-def _resampled_ratio(top_i: Integers, bottom_i: Integers, seed: int = 0) -> tuple[Floats, Floats]:
+def _share_of_replies(top_i: Integers, bottom_i: Integers) -> Figure:
     """A share of replies or of pairs. Those of one item go together, so the items are what is resampled."""
-    sums = resampled_sums(np.stack([top_i, bottom_i], axis=1).astype(np.float64), np.random.default_rng(seed))
-    return ratio(top_i.sum(), bottom_i.sum()), ratio(sums[:, 0], sums[:, 1])
+    sums = resampled_sums(np.stack([top_i, bottom_i], axis=1).astype(np.float64), np.random.default_rng(0))
+    figure = percentile(ratio(top_i.sum(), bottom_i.sum()), ratio(sums[:, 0], sums[:, 1]))
+    return allow_for_unseen(figure, np.count_nonzero(bottom_i))
 
 
 def _independent_robustness(scores: Scores) -> Figure:
+    """The robustness that these scores by format would give if the formats were solved independently."""
+
     def robustness(solved_f: Floats) -> Floats:
         share_f = ratio(solved_f, np.array(len(scores.items)))
         return ratio(share_f.prod(axis=-1), 1 - (1 - share_f).prod(axis=-1))
@@ -68,7 +80,8 @@ def _independent_robustness(scores: Scores) -> Figure:
         return {"value": None, "low": None, "high": None}
     solved_if = scores.solved_ifs.mean(axis=2)
     sums = resampled_sums(solved_if, np.random.default_rng(0))
-    return percentile(robustness(solved_if.sum(axis=0)), robustness(sums))
+    figure = percentile(robustness(solved_if.sum(axis=0)), robustness(sums))
+    return allow_for_unseen(figure, len(scores.items))
 
 
 def _right_and_graded(scores: Scores) -> tuple[Integers, Integers]:
@@ -79,35 +92,38 @@ def _right_and_graded(scores: Scores) -> tuple[Integers, Integers]:
     return right_ifsp.sum(axis=2)[:, :, unbiased], graded_ifsp.sum(axis=2)[:, :, unbiased]
 
 
-def _accuracy(runs: Sequence[Scores], format: str, seed: int = 0) -> tuple[Share, Floats]:
-    """The share of right replies in these runs on the same items, and its resamples."""
+def _accuracy(runs: Sequence[Scores], format: str) -> Share:
+    """The share of right replies in these runs, which hold the same items."""
     runs = [scores.in_formats([format]) for scores in runs]
     right_i, graded_i = np.sum([_right_and_graded(scores) for scores in runs], axis=(0, 3, 4))
-    value, resamples = _resampled_ratio(right_i, graded_i, seed)
     floor = number(float(ratio(runs[0].chance_if.sum(), np.array(len(right_i)))))
-    return {**percentile(value, resamples), "floor": floor}, resamples
+    return {**_share_of_replies(right_i, graded_i), "floor": floor}
 
 
 def _disagreement(scores: Scores) -> Disagreement:
+    """How often just one of two replies about an item is right, by what the two replies have in common."""
     right_ifp, graded_ifp = _right_and_graded(scores)
 
-    def split_and_all_pairs(pooled: tuple[int, ...]) -> Integers:
-        """For each item, of the pairs of replies that differ only along these axes."""
-        right, graded = right_ifp.sum(axis=pooled, keepdims=True), graded_ifp.sum(axis=pooled, keepdims=True)
-        return np.asarray(np.stack([right * (graded - right), graded * (graded - 1) // 2]).sum(axis=(2, 3)))
+    def count_pairs(pooled_axes: tuple[int, ...]) -> Integers:
+        """Of the pairs of replies that differ only along these axes, each item's [disagreeing, all]."""
+        right = right_ifp.sum(axis=pooled_axes, keepdims=True)
+        graded = graded_ifp.sum(axis=pooled_axes, keepdims=True)
+        disagreeing, all_pairs = right * (graded - right), graded * (graded - 1) // 2
+        return np.asarray(np.stack([disagreeing, all_pairs]).sum(axis=(2, 3)))
 
-    def figure(pairs: Integers) -> Figure:
-        return percentile(*_resampled_ratio(pairs[0], pairs[1]))
-
-    of_prompt, of_format, of_item = map(split_and_all_pairs, [(), (2,), (1, 2)])
-    found: Disagreement = {"within": figure(of_format - of_prompt), "between": figure(of_item - of_format)}
+    # Each of these counts includes the one before it.
+    same_prompt, same_format, same_item = count_pairs(()), count_pairs((2,)), count_pairs((1, 2))
+    found: Disagreement = {
+        "within": _share_of_replies(*(same_format - same_prompt)),
+        "between": _share_of_replies(*(same_item - same_format)),
+    }
     if scores.samples > 1:
-        found["samples"] = figure(of_prompt)
+        found["samples"] = _share_of_replies(*same_prompt)
     return found
 
 
 def unsure_range(runs: Sequence[Scores]) -> Range:
-    """The mean pass^k of these runs with every unsure grade wrong, and with every one right."""
+    """The mean pass^k of these runs with every uncertain grade wrong, and with every one right."""
 
     def pass_all(scores: Scores, right_ifp: Flags) -> Floats:
         solved_is = scores.enough_ifs(right_ifp)[scores.scored_i].all(axis=1)
@@ -127,15 +143,15 @@ def selection_bias(runs: Sequence[Scores]) -> SelectionBias | None:
     dropped_i = first.asked_if[:, first.formats.index(SOURCE_FORMAT)] & ~first.full_i
     if not dropped_i.any() or not first.full_i.any():
         return None
-    kept, kept_b = _accuracy([scores.where(first.full_i) for scores in runs], SOURCE_FORMAT)
-    dropped, dropped_b = _accuracy([scores.where(dropped_i) for scores in runs], SOURCE_FORMAT, seed=1)
+    kept = _accuracy([scores.where(first.full_i) for scores in runs], SOURCE_FORMAT)
+    dropped = _accuracy([scores.where(dropped_i) for scores in runs], SOURCE_FORMAT)
     return {
         "format": SOURCE_FORMAT,
         "kept": kept,
         "kept_items": int(first.full_i.sum()),
         "dropped": dropped,
         "dropped_items": int(dropped_i.sum()),
-        "difference": percentile((kept["value"] or 0) - (dropped["value"] or 0), kept_b - dropped_b),
+        "difference": independent_difference(kept, dropped),
     }
 
 
@@ -148,7 +164,7 @@ def metrics(scores: Scores, corpus: Mapping[str, Any] | None = None) -> Metrics:
         "samples": scores.samples,
         "pass_all_if_unsure": unsure_range([scored]),
         "robustness_if_independent": _independent_robustness(scored),
-        "accuracy": {name: _accuracy([scored], name)[0] for name in scores.formats},
+        "accuracy": {name: _accuracy([scored], name) for name in scores.formats},
         "disagreement": _disagreement(scored),
         "outcomes": {
             name: {outcome: int((scores.outcome_ifp[:, f] == code).sum()) for code, outcome in enumerate(OUTCOMES)}

@@ -13,10 +13,12 @@ from formatmix.models.config import Options
 from formatmix.pretrained.chat import Chat
 from formatmix.pretrained.loading import choose_device, choose_dtype, load_model
 from formatmix.pretrained.weights import locate
-from formatmix.regression.forgetting.stored import GuardReply
+from formatmix.regression.forgetting.records import GuardReply
 
 # Whole distributions would take gigabytes. Counting the base's less likely tokens as one can only lower the result.
 _TOKENS_KEPT = 1024
+# The base's probabilities are held in memory for every token read, so a long reply is read only this far.
+_LONGEST_REPLY_READ = 256
 _TINY = 1e-30
 
 
@@ -37,7 +39,9 @@ class _Scorer:
         [[example]] = self.chat.examples([turns])
         ids = [token for token, is_reply in zip(example.ids, example.targets, strict=True) if is_reply]
         # The last token ends the turn, which a reply that was cut off never did.
-        return ids[:-1] if reply.base_cut_off and len(ids) > 1 else ids
+        if reply.base_cut_off and len(ids) > 1:
+            ids = ids[:-1]
+        return ids[:_LONGEST_REPLY_READ]
 
     def predictions(self, prompts: Sequence[str], replies: Sequence[list[int]]) -> Iterator[Tensor]:
         """For each reply, [token, vocabulary]: the probabilities that the model gives at that token's place."""

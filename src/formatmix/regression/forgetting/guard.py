@@ -1,4 +1,4 @@
-"""Ask two models ordinary prompts, and store how the second differs from the first."""
+"""The check for forgetting: ask two models ordinary prompts, and store how the second differs from the first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,38 +12,33 @@ from formatmix.core.progress import log, progress
 from formatmix.core.settings import setting, settings_of, takes
 from formatmix.core.text import language_of
 from formatmix.evaluation.runs import FailedRepliesError
-from formatmix.grading.reasoning import final_text
 from formatmix.models.handle import ModelHandle
 from formatmix.models.protocol import Reply, Request, RequestError
 from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.stream import for_each
-from formatmix.regression.forgetting.measures import measure
+from formatmix.regression.forgetting.assessment import Assessment
 from formatmix.regression.forgetting.prompts import Instruction, in_turns, read_prompts, shipped_prompts
-from formatmix.regression.forgetting.stored import (
-    REPLIES_FILE,
-    RESULT_FILE,
-    Guard,
-    GuardedModel,
-    GuardReply,
-    GuardResult,
-)
+from formatmix.regression.forgetting.records import GuardedModel, GuardReply, GuardResult
+from formatmix.regression.forgetting.stored import REPLIES_FILE, RESULT_FILE, Guard, which_model
 from formatmix.storage.store import Manifest, OutputSettings, StrPath, claimed, write_folder
 
-_DEFAULT_MAX_TOKENS = 256
+# Most replies must end by themselves, or their lengths cannot be compared.
+_DEFAULT_MAX_TOKENS = 1024
+_DEFAULT_MAX_TOKENS_WITH_THINKING = 4096
 _EXPECTED_REPLY_TOKENS = 150
 
 
 @dataclass(frozen=True, kw_only=True)
 class GuardSettings(OutputSettings):
-    """The guard."""
+    """The guard, which checks a tuned model for forgetting."""
 
     guard_prompts: str | None = setting(None, file=True)
     """Your own ordinary prompts in place of the shipped ones: a .txt file with one a line, or JSON Lines."""
     guard_limit: int | None = None
-    """Ask only this many ordinary prompts, and as many instructions."""
+    """Ask only this many prompts of each kind: ordinary ones, instructions, and instructions on an answer's form."""
     guard_max_tokens: int | None = None
-    """The longest reply. By default the model's own max_tokens, or else 256."""
+    """The longest reply. By default the model's own max_tokens, or else 1,024, or 4,096 with --thinking."""
     thinking: bool | None = None
     """Switch the models' reasoning on or off."""
 
@@ -57,21 +52,33 @@ class GuardSettings(OutputSettings):
 class _Question:
     lang: str
     request: Request
-    instruction: Instruction | None
+    instruction: Instruction | None = None
+    answer_form: str | None = None
 
 
 def _questions(settings: GuardSettings) -> list[_Question]:
-    def question(lang: str, prompt: str, instruction: Instruction | None = None) -> _Question:
-        return _Question(lang, Request(prompt, _DEFAULT_MAX_TOKENS), instruction)
+    """The prompts of each kind take turns by language, so that a limit keeps every language."""
+    max_tokens = _DEFAULT_MAX_TOKENS_WITH_THINKING if settings.thinking else _DEFAULT_MAX_TOKENS
+
+    def ordinary_question(lang: str, prompt: str) -> _Question:
+        return _Question(lang, Request(prompt, max_tokens))
+
+    def checkable(lang: str, instructions: Sequence[Instruction], form: str | None = None) -> list[_Question]:
+        return [_Question(lang, Request(each.prompt, max_tokens), each, form) for each in instructions]
 
     shipped = shipped_prompts().items()
     if settings.guard_prompts is None:
-        ordinary = in_turns([question(lang, prompt) for prompt in each.ordinary] for lang, each in shipped)
+        ordinary = in_turns([ordinary_question(lang, text) for text in prompts.ordinary] for lang, prompts in shipped)
     else:
         own = read_prompts(Path(settings.guard_prompts), "--guard-prompts")
-        ordinary = [question(language_of(prompt), prompt) for prompt in own]
-    checkable = in_turns([question(lang, one.prompt, one) for one in each.instructions] for lang, each in shipped)
-    return ordinary[: settings.guard_limit] + checkable[: settings.guard_limit]
+        ordinary = [ordinary_question(language_of(text), text) for text in own]
+    instructions = in_turns(checkable(lang, prompts.instructions) for lang, prompts in shipped)
+    answer_forms = in_turns(
+        checkable(lang, form.prompts(), name)
+        for lang, prompts in shipped
+        for name, form in prompts.answer_forms.items()
+    )
+    return [question for kind in (ordinary, instructions, answer_forms) for question in kind[: settings.guard_limit]]
 
 
 def _handle(model: StrPath, settings: GuardSettings, session: Session) -> ModelHandle:
@@ -116,6 +123,7 @@ def _paired(question: _Question, base: Reply, tuned: Reply) -> GuardReply:
         tuned_cut_off=tuned.finish_reason == "length",
         base_kept=check.kept_by(base.text) if check else None,
         tuned_kept=check.kept_by(tuned.text) if check else None,
+        answer_form=question.answer_form,
     )
 
 
@@ -131,8 +139,6 @@ def _replies(
         for question, first, second in zip(questions, before, after, strict=True)
         if isinstance(first, Reply) and isinstance(second, Reply)
     ]
-    if 2 * sum(final_text(reply.base) is None for reply in replies) > len(replies):
-        log.warning("most of the base's replies are cut off in their reasoning: raise --guard-max-tokens")
     return replies, next((reply for reply in (*before, *after) if isinstance(reply, RequestError)), None)
 
 
@@ -147,23 +153,28 @@ def _with_kl(base: ModelHandle, tuned: ModelHandle, ordinary: list[GuardReply]) 
     return (ordinary, "the two models have different vocabularies") if measured is None else (measured, None)
 
 
-def _files(base: ModelHandle, tuned: ModelHandle, replies: Sequence[GuardReply]) -> tuple[list[GuardReply], str]:
+def _files(
+    base: ModelHandle, tuned: ModelHandle, replies: Sequence[GuardReply], *, complete: bool
+) -> tuple[list[GuardReply], str]:
     """The content of the folder's two files."""
-    ordinary = [reply for reply in replies if reply.base_kept is None]
-    ordinary, no_kl_reason = _with_kl(base, tuned, ordinary)
-    measured = [*ordinary, *(reply for reply in replies if reply.base_kept is not None)]
+    ordinary, no_kl_reason = _with_kl(base, tuned, [reply for reply in replies if reply.is_ordinary])
+    measured = [*ordinary, *(reply for reply in replies if not reply.is_ordinary)]
 
     def model(handle: ModelHandle, cut_off: Sequence[bool]) -> GuardedModel:
         return GuardedModel(name=handle.label, identity=dict(handle.identity), cut_off=fmean(cut_off or [False]))
 
-    overall, languages, losses = measure(measured)
+    doubts = [] if complete else ["Some requests failed, so the guard lacks replies: repeat the command."]
+    if which_model(base.identity) == which_model(tuned.identity):
+        doubts.append("The base and the tuned model are the same model, so their agreement shows nothing.")
+    assessment = Assessment.of(measured)
     result = GuardResult(
-        **dict(overall),
+        **dict(assessment.overall),
         base=model(base, [reply.base_cut_off for reply in ordinary]),
         tuned=model(tuned, [reply.tuned_cut_off for reply in ordinary]),
-        languages=languages,
+        languages=assessment.languages,
         no_kl_reason=no_kl_reason,
-        losses=tuple(losses),
+        losses=assessment.regressions,
+        verdict=assessment.verdict(doubts),
     )
     return measured, result.model_dump_json(indent=2) + "\n"
 
@@ -187,7 +198,7 @@ def run_guard(base: StrPath, tuned: StrPath, out: Path, settings: GuardSettings,
             return Guard(out)
         replies, failure = _replies(models["base"], models["tuned"], questions, session)
         if replies:
-            replies, result = _files(models["base"], models["tuned"], replies)
+            replies, result = _files(models["base"], models["tuned"], replies, complete=failure is None)
             manifest = manifest.model_copy(update={"complete": failure is None})
             write_folder(out, manifest, {REPLIES_FILE: replies, RESULT_FILE: result}, overwrite=settings.overwrite)
     if failure:
@@ -200,20 +211,20 @@ def run_guard(base: StrPath, tuned: StrPath, out: Path, settings: GuardSettings,
 
 @takes(GuardSettings)
 def guard(base: StrPath, tuned: StrPath, out: StrPath, *, session: Session | None = None, **settings: Any) -> Guard:
-    """Measure a tuned model against its base on ordinary prompts: reply length, instructions kept and KL divergence.
+    """Check a tuned model for forgetting: reply length, instructions kept and KL divergence.
 
     Args:
         base: Any model. KL divergence needs two local ones with the same vocabulary.
-        tuned: The model to hold against it.
+        tuned: The model to compare with it.
         out: The folder to write.
         session: The models' definitions, cache and budget.
         settings: The fields of `GuardSettings`.
 
     Returns:
-        The folder. Its `result` holds the figures, and `result.losses` those that are clear losses.
+        The folder. Its `result` holds the figures, the regressions under `losses`, and the `verdict`.
 
     Example:
         >>> checked = formatmix.guard("HuggingFaceTB/SmolLM2-135M-Instruct", "tuned", "guard")
-        >>> [loss.sentence for loss in checked.result.losses]
+        >>> checked.result.verdict["outcome"], checked.result.verdict["reasons"]
     """
     return run_guard(base, tuned, Path(out), settings_of(GuardSettings, settings), session or Session())

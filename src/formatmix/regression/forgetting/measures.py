@@ -1,125 +1,148 @@
-"""A guard's figures, and which of them are clear losses. Pure functions of the two models' replies."""
+"""The guard's four measures, each a pure function of the two models' replies to some prompts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 
-from formatmix.regression.forgetting.prompts import count_words
-from formatmix.regression.forgetting.stored import (
-    GuardChange,
-    GuardEstimate,
-    GuardMeasures,
-    GuardRegression,
-    GuardReply,
-)
-from formatmix.statistics.intervals import ALPHA, RESAMPLES, bootstrap_p, holm, mcnemar
+from formatmix.core.text import count_words
+from formatmix.grading.reasoning import final_text
+from formatmix.regression.decision import Check
+from formatmix.regression.forgetting.records import GuardChange, GuardReply, Measure
+from formatmix.statistics.bounded_mean import bounded_mean
+from formatmix.statistics.intervals import allow_for_unseen, known, mcnemar, percentile, ratio, resampled_sums
 from formatmix.statistics.item_scores import Floats
+from formatmix.statistics.result_types import Figure
 
-LENGTH_TOLERANCE = 0.2
-"""The median length may change by this share."""
+LENGTH_LIMIT = 0.2
+"""The shorter of the two replies to a prompt may typically lack this share of the longer one's words."""
+KEPT_LIMIT = 0.15
+"""The share of instructions kept may fall by this much. The shipped prompts are too few to rule out a smaller fall."""
 KL_LIMIT = 0.15
 """In nats a token."""
-# With fewer prompts, resamples agree too easily. An exact test needs as many.
-_FEWEST_PROMPTS = 6
-_RESAMPLES_AT_ONCE = 200
-_LANGUAGE_NAMES = {"en": "English", "zh": "Chinese"}
 
 
 @dataclass(frozen=True)
-class _Finding:
-    """A measure over one set of prompts."""
+class Measurement:
+    """One measure on one set of prompts."""
 
-    harmful: bool
-    """Whether it is on the wrong side of what is tolerated."""
+    figure: GuardChange | Figure
+    check: Check
+    """It is not yet marked significant, because that depends on how many sets of prompts are tested."""
     p: float
-    sentence: str
 
 
-def _resampled(statistic: Callable[[Floats, Floats], Floats], pairs: Floats) -> tuple[GuardEstimate, Floats]:
-    """A statistic of [prompt, 2], which reduces each column's last axis, with its paired bootstrap over prompts."""
-    rng = np.random.default_rng(0)
-    shape = (_RESAMPLES_AT_ONCE, len(pairs))
-    draws = (pairs[rng.integers(len(pairs), size=shape)] for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE))
-    resamples = np.concatenate([statistic(drawn[..., 0], drawn[..., 1]) for drawn in draws])
-    value = float(statistic(pairs[:, 0], pairs[:, 1]))
-    low, high = np.quantile(resamples, [ALPHA / 2, 1 - ALPHA / 2])
-    return GuardEstimate(value=value, low=min(low, value), high=max(high, value)), resamples
+def _ends(figure: Figure) -> tuple[float, float, float]:
+    ends = known(figure)
+    assert ends is not None, "a measure has at least one prompt"
+    return ends
 
 
-def _relative_change(base: Floats, tuned: Floats) -> Floats:
-    before, after = np.median(base, axis=-1), np.median(tuned, axis=-1)
-    return np.asarray((after - before) / np.maximum(before, 1))
+def _negated(figure: Figure) -> Figure:
+    value, low, high = _ends(figure)
+    return {"value": -value, "low": -high, "high": -low}
 
 
-def _length(replies: Sequence[GuardReply]) -> tuple[GuardChange, _Finding] | None:
-    words = np.array([(count_words(r.base), count_words(r.tuned)) for r in replies if r.base_kept is None], float)
-    if not len(words):
-        return None
-    change, resamples = _resampled(_relative_change, words)
-    base, tuned = np.median(words, axis=0)
-    sentence = (
-        f"replies to ordinary prompts are {'shorter' if tuned < base else 'longer'}: the median goes from {base:g} to"
-        f" {tuned:g} words, {change.value:+.0%} [{change.low:+.0%}, {change.high:+.0%}]."
+def _measurement(
+    figure: GuardChange | Figure, change: Figure, change_i: Floats, limit: float, text: str
+) -> Measurement:
+    """`change_i` holds each prompt's change, and `change` their mean. Below zero is worse."""
+    check = Check(
+        sentence=text,
+        change=change,
+        limit=limit,
+        significant=False,
+        count=len(change_i),
+        unit="prompts",
+        variance=float(change_i.var()),
     )
-    harmful = abs(change.value) > LENGTH_TOLERANCE and len(words) >= _FEWEST_PROMPTS
-    measure = GuardChange(prompts=len(words), base=base, tuned=tuned, change=change)
-    return measure, _Finding(harmful, bootstrap_p(resamples), sentence)
+    sign_test = mcnemar(int((change_i > 0).sum()), int((change_i < 0).sum()))
+    return Measurement(figure, check, sign_test)
 
 
-def _instructions(replies: Sequence[GuardReply]) -> tuple[GuardChange, _Finding] | None:
-    kept = np.array([(r.base_kept, r.tuned_kept) for r in replies if r.base_kept is not None], float)
-    if not len(kept):
+def _relative(share_of_longer: float) -> float:
+    """Turn a difference as a share of the longer reply into one as a share of the base's reply."""
+    return share_of_longer if share_of_longer <= 0 else share_of_longer / (1 - share_of_longer)
+
+
+def _length(replies: Sequence[GuardReply]) -> Measurement | None:
+    # Where the base never finished its reasoning, there is no length to compare with.
+    usable = [reply for reply in replies if reply.is_ordinary and final_text(reply.base) is not None]
+    if not usable:
         return None
-    change, _ = _resampled(lambda base, tuned: (tuned - base).mean(axis=-1), kept)
-    base, tuned = kept.mean(axis=0)
-    gained, lost = int((kept[:, 1] > kept[:, 0]).sum()), int((kept[:, 1] < kept[:, 0]).sum())
+    base_words = [count_words(final_text(reply.base) or "") for reply in usable]
+    tuned_words = [count_words(final_text(reply.tuned) or "") for reply in usable]
+
+    # Each prompt is compared with itself, since replies differ far more between prompts than between models.
+    # As a share of the longer reply, a change lies between -1 and 1, and no single reply can outweigh the others.
+    base_i, tuned_i = np.maximum(base_words, 1), np.maximum(tuned_words, 1)
+    change_i = (tuned_i - base_i) / np.maximum(base_i, tuned_i)
+    change = bounded_mean(change_i)
+    value, low, high = map(_relative, _ends(change))
+
+    base, tuned = median(base_words), median(tuned_words)
     sentence = (
-        f"fewer instructions are kept: {tuned:.0%} against the base's {base:.0%},"
-        f" {100 * change.value:+.0f} points [{100 * change.low:+.0f}, {100 * change.high:+.0f}]."
+        f"replies to ordinary prompts change in length by {value:+.0%} (95% confidence interval {low:+.0%} to"
+        f" {high:+.0%}), and their median goes from {base:g} to {tuned:g} words."
+        f" The limits are {-LENGTH_LIMIT:+.0%} and {_relative(LENGTH_LIMIT):+.0%}."
     )
-    measure = GuardChange(prompts=len(kept), base=base, tuned=tuned, change=change)
-    return measure, _Finding(lost > gained, mcnemar(gained, lost), sentence)
+    shown = GuardChange(prompts=len(usable), base=base, tuned=tuned, change={"value": value, "low": low, "high": high})
+    # Replies that grow, such as those of a model that no longer stops, are a regression too. So the side that is
+    # tested is the one on which the interval reaches further.
+    _, lowest, highest = _ends(change)
+    if highest > -lowest:
+        change, change_i = _negated(change), -change_i
+    return _measurement(shown, change, change_i, LENGTH_LIMIT, sentence)
 
 
-def _kl(replies: Sequence[GuardReply]) -> tuple[GuardEstimate, _Finding] | None:
-    sums = np.array([(r.kl, r.kl_tokens) for r in replies if r.kl is not None], float)
-    if not len(sums):
+def _kept(replies: Sequence[GuardReply], instructions: str) -> Measurement | None:
+    if not replies:
         return None
-    kl, resamples = _resampled(lambda nats, tokens: nats.sum(axis=-1) / tokens.sum(axis=-1), sums)
+    base_i = np.array([reply.base_kept for reply in replies], np.float64)
+    tuned_i = np.array([reply.tuned_kept for reply in replies], np.float64)
+    base, tuned, change = base_i.mean(), tuned_i.mean(), bounded_mean(tuned_i - base_i)
+    value, low, high = (100 * each for each in _ends(change))
     sentence = (
-        f"the model has moved far from its base on ordinary prompts: a KL divergence of {kl.value:.2f}"
-        f" [{kl.low:.2f}, {kl.high:.2f}] nats a token, where {KL_LIMIT:g} is the limit."
+        f"the share of {instructions} that are kept goes from {base:.0%} to {tuned:.0%}: {value:+.0f} points"
+        f" (95% confidence interval {low:+.0f} to {high:+.0f}). The limit is {100 * KEPT_LIMIT:g} points."
     )
-    harmful = kl.value > KL_LIMIT and len(sums) >= _FEWEST_PROMPTS
-    return kl, _Finding(harmful, bootstrap_p(resamples - KL_LIMIT), sentence)
+    shown = GuardChange(prompts=len(replies), base=base, tuned=tuned, change=change)
+    measured = _measurement(shown, change, tuned_i - base_i, KEPT_LIMIT, sentence)
+    # The limit is wide, so a significant fall counts before it is shown to be past the limit.
+    return replace(measured, check=replace(measured.check, fails_on_any_drop=True))
 
 
-_MEASURES = {"length": _length, "instructions": _instructions, "kl": _kl}
+def _instructions(replies: Sequence[GuardReply]) -> Measurement | None:
+    return _kept([reply for reply in replies if not reply.is_ordinary and not reply.answer_form], "instructions")
 
 
-def measure(replies: Sequence[GuardReply]) -> tuple[GuardMeasures, dict[str, GuardMeasures], list[GuardRegression]]:
-    """The measures over all prompts, those of each language, and the clear losses."""
-    languages = sorted({reply.lang for reply in replies})
-    groups = {lang: [reply for reply in replies if lang in (None, reply.lang)] for lang in (None, *languages)}
-    figures: dict[str | None, dict[str, GuardChange | GuardEstimate]] = {lang: {} for lang in groups}
-    losses: list[GuardRegression] = []
-    for name, find in _MEASURES.items():
-        findings = {}
-        for lang, group in groups.items():
-            if found := find(group):
-                figures[lang][name], findings[lang] = found
-        losses += _clear(name, findings)
-    measures = {lang: GuardMeasures.model_validate(each) for lang, each in figures.items()}
-    return measures[None], {lang: measures[lang] for lang in languages}, losses
+def _answer_form(replies: Sequence[GuardReply]) -> Measurement | None:
+    return _kept([reply for reply in replies if reply.answer_form], "instructions on the form of an answer")
 
 
-def _clear(name: str, findings: Mapping[str | None, _Finding]) -> Iterator[GuardRegression]:
-    """The loss over all prompts if it is clear, and otherwise those that are clear in one language."""
-    adjusted = holm([finding.p for finding in findings.values()])
-    clear = [lang for (lang, each), p in zip(findings.items(), adjusted, strict=True) if each.harmful and p < ALPHA]
-    for lang in [None] if None in clear else clear:
-        place = f"in {_LANGUAGE_NAMES.get(lang, 'other languages')}, " if lang else ""
-        yield GuardRegression.model_validate(
-            {"measure": name, "lang": lang, "sentence": place + findings[lang].sentence}
-        )
+def _kl(replies: Sequence[GuardReply]) -> Measurement | None:
+    # The columns are a reply's nats and its tokens.
+    sums_i = np.array([(reply.kl, reply.kl_tokens) for reply in replies if reply.kl is not None], np.float64)
+    if not len(sums_i):
+        return None
+    nats, tokens = sums_i.sum(axis=0)
+    resampled_nats, resampled_tokens = resampled_sums(sums_i, np.random.default_rng(0)).T
+    kl_i = sums_i[:, 0] / sums_i[:, 1]
+    kl = percentile(nats / tokens, ratio(resampled_nats, resampled_tokens))
+    # A divergence has no upper bound, so unseen prompts are taken to be at least well past the limit.
+    kl = allow_for_unseen(kl, len(kl_i), most=max(float(kl_i.max()), 2 * KL_LIMIT))
+    value, low, high = _ends(kl)
+    sentence = (
+        f"the KL divergence from the base on ordinary prompts is {value:.2f} nats a token"
+        f" (95% confidence interval {low:.2f} to {high:.2f}). The limit is {KL_LIMIT:g}."
+    )
+    return _measurement(kl, _negated(kl), -kl_i, KL_LIMIT, sentence)
+
+
+MEASURES: dict[Measure, Callable[[Sequence[GuardReply]], Measurement | None]] = {
+    "length": _length,
+    "instructions": _instructions,
+    "answer_form": _answer_form,
+    "kl": _kl,
+}

@@ -1,28 +1,22 @@
-"""Ordinary prompts: those that a guard asks, instructions that code can check, and a user's own file of prompts."""
+"""What the guard asks: ordinary prompts, instructions that code can check, and a user's own file of prompts."""
 
 import json
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, cycle, zip_longest
 from pathlib import Path
 from typing import TypeVar
 
 from formatmix.core.errors import InputError
 from formatmix.core.jsonl import read_lines
 from formatmix.core.records import Record
-from formatmix.core.text import HAN, identity
+from formatmix.core.text import count_words, identity
 from formatmix.grading.reasoning import final_text
 from formatmix.languages import languages_with, read_tables
 
 T = TypeVar("T")
 
 LANGUAGES = tuple(languages_with("guard.toml"))
-_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
-
-
-def count_words(text: str) -> int:
-    """Each Chinese character counts as a word, and marks that stand alone do not."""
-    return sum(bool(_LETTER_OR_DIGIT.search(word)) for word in HAN.sub(r" \g<0> ", text).split())
 
 
 class Instruction(Record):
@@ -54,9 +48,30 @@ def _keys_of_json(text: str) -> set[str]:
         return set()
 
 
+class AnswerForm(Record):
+    """Questions that are to be answered in one form, such as a letter, and the wordings that ask for that form."""
+
+    instructions: tuple[Instruction, ...]
+    questions: tuple[str, ...]
+
+    def prompts(self) -> list[Instruction]:
+        """Each question, followed by the next of the instructions."""
+        return [
+            instruction.model_copy(update={"prompt": f"{question}\n{instruction.prompt}"})
+            for question, instruction in zip(self.questions, cycle(self.instructions))
+        ]
+
+
 class GuardPrompts(Record):
+    """The content of one language's `guard.toml`."""
+
     ordinary: tuple[str, ...]
     instructions: tuple[Instruction, ...]
+    answer_forms: dict[str, AnswerForm] = {}
+
+    def all_prompts(self) -> list[str]:
+        about_form = (instruction for form in self.answer_forms.values() for instruction in form.prompts())
+        return [*self.ordinary, *(instruction.prompt for instruction in (*self.instructions, *about_form))]
 
 
 def in_turns(lists: Iterable[Sequence[T]]) -> list[T]:

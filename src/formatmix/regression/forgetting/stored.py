@@ -1,16 +1,17 @@
-"""A stored guard, which holds a tuned model against its base on ordinary prompts, and the runs that it belongs to."""
+"""A guard's folder, and the runs that it belongs to."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from pydantic import JsonValue, ValidationError
 
 from formatmix.core.errors import InputError, describe
 from formatmix.core.progress import log
-from formatmix.core.records import Record
+from formatmix.regression.forgetting.assessment import Assessment
+from formatmix.regression.forgetting.records import GuardChange, GuardedModel, GuardRegression, GuardReply, GuardResult  # noqa: F401
 from formatmix.storage.folders import Folder, Run
 from formatmix.storage.store import StrPath, peek_manifest, read_records
 
@@ -21,90 +22,31 @@ STUDY_FOLDER = "guards"
 _RUNNING_KEYS = {"dtype", "path", "temperature", "top_p", "max_tokens"}
 
 
-class GuardEstimate(Record):
-    """A value with its 95% interval over prompts."""
-
-    value: float
-    low: float
-    high: float
-
-
-class GuardChange(Record):
-    """One measure of both models, on the same prompts."""
-
-    prompts: int
-    base: float
-    tuned: float
-    change: GuardEstimate
-
-
-class GuardMeasures(Record):
-    """What a guard measured. A measure is None where it had no prompts."""
-
-    length: GuardChange | None = None
-    """The median words in a reply; a Chinese character counts as one. Its change is relative: -0.5 is half as long."""
-    instructions: GuardChange | None = None
-    """The share of checkable instructions that were kept. Its change is a difference of shares."""
-    kl: GuardEstimate | None = None
-    """KL(base || tuned) in nats a token, along the base's replies."""
-
-
-class GuardRegression(Record):
-    """A clear loss."""
-
-    measure: Literal["length", "instructions", "kl"]
-    lang: str | None = None
-    """Set where the loss is clear only in this language."""
-    sentence: str
-    """Whole, with its figures, and naming neither model."""
-
-
-class GuardedModel(Record):
-    name: str
-    identity: dict[str, JsonValue]
-    cut_off: float
-    """The share of its replies to ordinary prompts that reached the token limit."""
-
-
-class GuardResult(GuardMeasures):
-    """The content of `guard.json`: the measures over all prompts, and the losses that are clear."""
-
-    base: GuardedModel
-    tuned: GuardedModel
-    languages: dict[str, GuardMeasures]
-    no_kl_reason: str | None = None
-    losses: tuple[GuardRegression, ...] = ()
-
-
-class GuardReply(Record):
-    """Both models' replies to one prompt."""
-
-    prompt: str
-    lang: str
-    base: str
-    tuned: str
-    base_cut_off: bool = False
-    tuned_cut_off: bool = False
-    base_kept: bool | None = None
-    """Whether the base kept the prompt's instruction; None for an ordinary prompt."""
-    tuned_kept: bool | None = None
-    kl: float | None = None
-    """The sum over `kl_tokens` tokens of the base's reply."""
-    kl_tokens: int | None = None
-
-
 class Guard(Folder):
-    """Two models' replies to ordinary prompts, and how they differ."""
+    """A check for forgetting: two models' replies to ordinary prompts, and how they differ."""
 
     _kind = "guard"
     _content = (REPLIES_FILE, RESULT_FILE)
 
     @cached_property
     def result(self) -> GuardResult:
+        path = self.path / RESULT_FILE
         try:
-            return GuardResult.model_validate_json((self.path / RESULT_FILE).read_bytes())
+            stored = json.loads(path.read_bytes())
+            if isinstance(stored, dict) and "verdict" not in stored:
+                # Releases before 0.2 gave no verdict. Their figures stay, and their replies are judged as today's are.
+                regressions = self.assessment.regressions or stored.get("losses", ())
+                stored |= {"verdict": self.assessment.verdict(), "losses": regressions}
+            return GuardResult.model_validate(stored)
         except ValidationError as error:
-            raise InputError(f"{self.path / RESULT_FILE} is damaged: {describe(error)}") from None
+            raise InputError(f"{path} is damaged: {describe(error)}") from None
+        except ValueError as error:
+            raise InputError(f"{path} is damaged: {error}") from None
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        """The checks behind the verdict, for a gate that joins them with others."""
+        return Assessment.of(list(self.replies()))
 
     def replies(self) -> Iterator[GuardReply]:
         return read_records(self.path / REPLIES_FILE, GuardReply)
@@ -120,9 +62,10 @@ class RunGuard:
     base: int | None
     """The place of a run of the guard's base model, if there is one."""
 
-    def losses(self, name: str) -> list[str]:
-        """Each clear loss as a sentence that begins with `name`, the caller's name for the tuned run."""
-        return [f"{name}: {loss.sentence}" for loss in self.guard.result.losses]
+    @property
+    def compares_model_with_itself(self) -> bool:
+        result = self.guard.result
+        return which_model(result.base.identity) == which_model(result.tuned.identity)
 
 
 def guards_of(runs: Sequence[Run], folders: Iterable[StrPath] = ()) -> list[RunGuard]:
@@ -133,10 +76,10 @@ def guards_of(runs: Sequence[Run], folders: Iterable[StrPath] = ()) -> list[RunG
         folders: Further guard folders. Each must belong to one of the runs.
     """
     named = {Path(folder).resolve(): Guard(folder) for folder in folders}
-    models = [_which_model(run.manifest.settings.get("identity") or {}) for run in runs]
+    models = [which_model(run.manifest.settings.get("identity") or {}) for run in runs]
     found = []
     for path, guard in (_in_studies(runs) | named).items():
-        base, tuned = _which_model(guard.result.base.identity), _which_model(guard.result.tuned.identity)
+        base, tuned = which_model(guard.result.base.identity), which_model(guard.result.tuned.identity)
         if path in named and tuned not in models:
             raise InputError(f"{guard.path} guards {guard.result.tuned.name}, and none of the runs is of that model")
         base_place = models.index(base) if base in models else None
@@ -144,7 +87,8 @@ def guards_of(runs: Sequence[Run], folders: Iterable[StrPath] = ()) -> list[RunG
     return sorted(found, key=lambda each: each.tuned)
 
 
-def _which_model(identity: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+def which_model(identity: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+    """The part of an identity that two runs of the same model share."""
     return {key: value for key, value in identity.items() if key not in _RUNNING_KEYS}
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from formatmix.core.hashing import draw
-from formatmix.regression.forgetting.stored import GuardChange, GuardEstimate, GuardMeasures
+from formatmix.regression.decision import IN_WORDS
+from formatmix.regression.forgetting.records import GuardChange, GuardMeasures
 from formatmix.reporting.charts import Exhibits
 from formatmix.reporting.explorer import shortened
 from formatmix.reporting.results import UNDEFINED, Results, counted, percent, points
@@ -23,27 +24,20 @@ def _nats(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value:.3f}"
 
 
-def _stat(estimate: GuardEstimate | None, show: Callable[[float | None], str]) -> Stat:
-    return (
-        Stat({"value": estimate.value, "low": estimate.low, "high": estimate.high}, show)
-        if estimate
-        else Stat.bare(None)
-    )
-
-
 def _both(
     measure: GuardChange | None, show: Callable[[float | None], str], show_change: Callable[[float | None], str]
 ) -> list[Cell]:
     if measure is None:
         return [Stat.bare(None)] * 3
-    return [Stat.bare(measure.base, show), Stat.bare(measure.tuned, show), _stat(measure.change, show_change)]
+    return [Stat.bare(measure.base, show), Stat.bare(measure.tuned, show), Stat(measure.change, show_change)]
 
 
 def _cells(measures: GuardMeasures) -> list[Cell]:
     return [
         *_both(measures.length, words, _relative),
         *_both(measures.instructions, percent, points),
-        _stat(measures.kl, _nats),
+        *_both(measures.answer_form, percent, points),
+        Stat(measures.kl, _nats) if measures.kl else Stat.bare(None),
     ]
 
 
@@ -52,18 +46,23 @@ def _measures(results: Results) -> Exhibits:
     by_language: list[list[Cell]] = []
     for each in results.guards:
         name, result = results.names[each.tuned], each.guard.result
-        whole.append([name, "clear loss" if result.losses else "no clear loss", *_cells(result)])
+        whole.append([name, "clear loss" if result.losses else IN_WORDS[result.verdict["outcome"]], *_cells(result)])
         by_language += [[name, lang, *_cells(measures)] for lang, measures in result.languages.items()]
     first = results.guards[0].guard.result
-    counts = {"ordinary prompt": first.length, "checkable instruction": first.instructions}
+    counts = {
+        "ordinary prompt": first.length,
+        "checkable instruction": first.instructions,
+        "answer form": first.answer_form,
+    }
     scope = f"On {' and '.join(counted(it.prompts, noun) for noun, it in counts.items() if it)}."
     note = (
-        "Each tuned model against its base: the median words in a reply, the share of instructions kept, and the KL "
-        "divergence in nats a token."
+        "Each tuned model against its base: the median words in a reply and its typical change in length, the share "
+        "of instructions kept, the share of answers given in the form asked for, and the KL divergence in nats a token."
     )
     if first.no_kl_reason:
         note += f" There is no KL: {first.no_kl_reason.removesuffix('.')}."
-    columns = ["Words, base", "Words, tuned", "Change in length", "Kept, base", "Kept, tuned", "Change in kept", "KL"]
+    columns = ["Words, base", "Words, tuned", "Change in length", "Kept, base", "Kept, tuned", "Change in kept"]
+    columns += ["In form, base", "In form, tuned", "Change in form", "KL"]
     yield Table("guard-measures", "On ordinary prompts", note, ["Run", "Verdict", *columns], whole, scope=scope)
     if len(first.languages) > 1:
         columns = ["Run", "Language", *columns]
@@ -71,16 +70,14 @@ def _measures(results: Results) -> Exhibits:
 
 
 def _side_by_side(results: Results) -> Table:
-    """One seed of each arm, and those with a loss first."""
+    """One seed of each arm, and those with a regression first."""
     leading = {arm.members[0] for arm in results.arms}
     guards = sorted(results.guards, key=lambda each: (not each.guard.result.losses, each.tuned not in leading))
     base = guards[0].guard.result.base
     guards = [each for each in guards if each.guard.result.base.identity == base.identity][:_MODELS_SHOWN]
     replies = [{reply.prompt: reply for reply in each.guard.replies()} for each in guards]
     common = [
-        prompt
-        for prompt, reply in replies[0].items()
-        if reply.base_kept is None and all(prompt in own for own in replies)
+        prompt for prompt, reply in replies[0].items() if reply.is_ordinary and all(prompt in own for own in replies)
     ]
 
     def shown(text: str, cut_off: bool) -> str:
