@@ -8,10 +8,10 @@ import pytest
 
 from formatmix.core.records import LETTERS, Item, Rejected
 from formatmix.corpus.build import build
-from formatmix.corpus.coverage import Counts, Coverage
 from formatmix.corpus.neighbours import Neighbours, near_numbers
 from formatmix.corpus.partial import partial_drafts
 from formatmix.corpus.summary import without
+from formatmix.storage.manifests import Counts
 from tests.corpus.sample_banks import capital, unfit, write_bank
 
 FRAMED = capital(50, question="Its kings live in which northern town of Kiland?", subject="towns")
@@ -29,13 +29,13 @@ def item_of(question, options, **fields):
 
 def test_the_summary_counts_every_item_once_by_subject(cli, bank, tmp_path):
     assert "no item in every format: lore" in cli("build", bank, "--out", tmp_path / "corpus").out
-    coverage = Coverage.of(build(bank, tmp_path / "corpus").manifest.summary)
+    coverage = build(bank, tmp_path / "corpus").manifest.summary.coverage
     assert coverage.subjects == {
         "lore": Counts(read=2, rejected=2),
         "towns": Counts(read=5, full=4, framed=1, duplicates=1),
     }
     assert sum(counts.read for counts in coverage.splits.values()) == coverage.total.read == 7
-    limited = Coverage.of(build(bank, tmp_path / "corpus", limit=1).manifest.summary).total
+    limited = build(bank, tmp_path / "corpus", limit=1).manifest.summary.coverage.total
     assert (limited.full, limited.tried + limited.duplicates + limited.left_out_by_limit) == (1, 7)
 
 
@@ -46,7 +46,7 @@ def test_keep_all_adds_the_other_items_in_two_formats_and_changes_no_other(bank,
     shapes = Counter((each.format, each.origin.frame) for each in whole.variants() if each.item_id in partial)
     assert shapes == {("mcq", None): 6, ("tf", "options"): 6}
     assert whole.manifest.summary["partial"] == {"leans on its options": 2}
-    assert Coverage.of(whole.manifest.summary).total == Counts(read=7, full=4, framed=1, partial=2, duplicates=1)
+    assert whole.manifest.summary.coverage.total == Counts(read=7, full=4, framed=1, partial=2, duplicates=1)
 
 
 def test_dropping_items_gives_the_counts_of_what_is_left(bank, tmp_path):

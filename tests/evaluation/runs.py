@@ -5,6 +5,8 @@ from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.runs import write_run
 from formatmix.formats import FORMATS
 from formatmix.statistics.item_scores import Scores
+from formatmix.storage.manifests import RunManifest, RunSettings, RunSummary
+from formatmix.storage.stage import Stage
 from tests.samples import sum_item
 
 SIGNS = {"1": "correct", "0": "incorrect", "n": "no_answer", "t": "truncated", "e": "error"}
@@ -42,7 +44,13 @@ def training(strategy, seed=0):
     return {"settings": {"model": "m", "seed": seed, "mix": mix}, "summary": {"tokens": 1000}}
 
 
+def save_run(folder, questions, replies, settings, trained=None, command=None):
+    """`settings` and `trained` are dictionaries with the keys of the manifests."""
+    with Stage(folder, RunManifest, overwrite=True) as stage:
+        return write_run(stage, questions, replies, RunSettings(**settings), RunSummary(training=trained), command)
+
+
 def stored_run(folder, corpus, patterns, *, split="test", trained=None, text=None, **settings):
     questions = Questions.of_corpus(corpus, split)
     replies = responses([item.id for item in questions.items], patterns, text or folder.name)
-    return write_run(folder, questions, replies, {"model": "m", "sampling": {}, "grader": {}} | settings, trained)
+    return save_run(folder, questions, replies, {"model": "m", "sampling": {}, "grader": {}} | settings, trained)

@@ -5,9 +5,9 @@ import re
 
 from formatmix.core.records import Response
 from formatmix.evaluation.questions import Questions
-from formatmix.evaluation.runs import write_run
 from formatmix.regression.forgetting.stored import GuardChange, GuardedModel, GuardRegression, GuardReply, GuardResult
 from formatmix.storage.store import Manifest, write_folder
+from tests.evaluation.runs import save_run
 
 
 def training(strategy, seed=0, expanded_share=0.0, tokens=1000):
@@ -43,8 +43,8 @@ def made_up_run(out, corpus, outcome_of, *, trained=None, text=None, questions=N
         if (outcomes := outcome_of(numbers[variant.item_id], variant))
         for sample, outcome in enumerate(outcomes if isinstance(outcomes, list) else [outcomes])
     ]
-    settings = {"model": "tiny", "command": f"formatmix eval corpus --model tiny --out {out.name}", **settings}
-    return write_run(out, questions, responses, settings, trained, overwrite=True)
+    command = settings.pop("command", f"formatmix eval corpus --model tiny --out {out.name}")
+    return save_run(out, questions, responses, {"model": "tiny", **settings}, trained, command)
 
 
 def made_up_guard(out, tuned, *, words):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from formatmix.evaluation.questions import Questions
 from formatmix.reporting.charts import Axis
 from formatmix.reporting.page import report
+from formatmix.storage.manifests import CorpusManifest
 from formatmix.storage.store import Manifest, write_manifest
 from tests.reporting.made_up import embedded, made_up_guard, made_up_run, solving, training
 from tests.samples import sum_corpus
@@ -99,9 +100,9 @@ def test_warnings_and_notes_reach_the_page(cli, corpus, tmp_path):
     questions = replace(
         questions,
         items=[item.model_copy(update={"restriction": "no-republishing"}) for item in questions.items],
-        corpus={**questions.corpus, "summary": summary},
+        corpus=CorpusManifest(summary=summary),
     )
-    base = made_up_run(tmp_path / "base", None, solving(8, 6, 4, 2), questions=questions, grader="one")
+    base = made_up_run(tmp_path / "base", None, solving(8, 6, 4, 2), questions=questions, grader={"rules": "one"})
     full = made_up_run(tmp_path / "full", None, lambda n, _: "correct" if n else "error", questions=questions)
     assert "do not publish" in cli("report", base.path, full.path, "--out", tmp_path / "page.html").err
     page = (tmp_path / "page.html").read_text()

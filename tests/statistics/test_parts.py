@@ -9,10 +9,9 @@ from formatmix.cli.tables import comparison_text, metrics_text
 from formatmix.comparison.compare import compare
 from formatmix.core.records import Origin
 from formatmix.evaluation.questions import Questions
-from formatmix.evaluation.runs import write_run
 from formatmix.statistics.item_scores import Scores
 from formatmix.statistics.run_metrics import metrics
-from tests.evaluation.runs import ALL, MCQ_ONLY, NONE, responses, scores
+from tests.evaluation.runs import ALL, MCQ_ONLY, NONE, responses, save_run, scores
 from tests.samples import sum_item, sum_variants
 
 BOTH, MCQ_OF_TWO, NEITHER = "111 111 ... ...", "111 000 ... ...", "000 000 ... ..."
@@ -31,7 +30,7 @@ def stored(folder, patterns, *, framed=0, summary=None, subjects=(), built=None)
         origin = Origin(writer="rules", frame="quoted" if number < framed else None)
         variants += [v.model_copy(update={"origin": origin}) for v in sum_variants(items[-1]) if v.format in has]
     questions = Questions(items, lambda: variants, "c", {"summary": summary or {}, "settings": built or {}}, "corpus")
-    return write_run(folder, questions, responses([item.id for item in items], patterns, folder.name), {})
+    return save_run(folder, questions, responses([item.id for item in items], patterns, folder.name), {})
 
 
 def test_items_with_some_formats_stand_beside_the_others_and_are_not_left_out(tmp_path):
@@ -146,7 +145,7 @@ def test_each_sample_is_scored_as_a_run_and_is_not_more_items():
 def test_a_run_of_several_samples_pairs_with_a_run_of_one(tmp_path):
     plain = stored(tmp_path / "plain", [NONE] * 20)
     questions = Questions(list(plain.items()), plain.variants, "c", {}, "corpus")
-    several = write_run(tmp_path / "several", questions, sampled([ALL] * 20, [ALL, NONE] * 10), {"samples": 2})
+    several = save_run(tmp_path / "several", questions, sampled([ALL] * 20, [ALL, NONE] * 10), {"samples": 2})
     result = compare([plain, several])
     change = result["pairs"][0]["pass_all"]
     assert (change["value"], change["clear"]) == (0.75, True)

@@ -4,7 +4,8 @@ import pytest
 
 from formatmix.core.errors import InputError
 from formatmix.storage.folders import Corpus
-from formatmix.storage.store import Manifest, check_output_folder, write_folder
+from formatmix.storage.manifests import CorpusManifest
+from formatmix.storage.stage import Stage, write_folder
 from tests.samples import sum_corpus, sum_item
 
 
@@ -17,7 +18,7 @@ def test_a_failure_while_writing_leaves_the_earlier_result_whole(tmp_path):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        write_folder(corpus.path, Manifest(kind="corpus"), {"items.jsonl": [], "variants.jsonl": failing()})
+        write_folder(corpus.path, CorpusManifest(), {"items.jsonl": [], "variants.jsonl": failing()})
     assert {path.name: path.read_bytes() for path in corpus.path.iterdir()} == before
 
 
@@ -25,13 +26,13 @@ def test_a_failure_while_writing_leaves_the_earlier_result_whole(tmp_path):
 def test_someone_elses_files_are_refused(tmp_path, name):
     (tmp_path / name).write_text('{"kind": "corpus"}')
     with pytest.raises(InputError, match="did not write"):
-        check_output_folder(tmp_path, "corpus")
+        Stage(tmp_path, CorpusManifest)
 
 
 def test_a_file_in_the_way_is_refused(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="is a file"):
-        check_output_folder(tmp_path / "file" / "below", "corpus")
+        Stage(tmp_path / "file" / "below", CorpusManifest)
 
 
 def test_what_a_kill_left_is_cleared_and_a_users_notes_stay(tmp_path):
@@ -59,7 +60,7 @@ def test_a_folder_that_cannot_be_trusted_is_not_opened(tmp_path, change, cause):
 
 def test_a_damaged_line_is_named_and_line_separators_in_text_are_not_lines(tmp_path):
     item = sum_item(0).model_copy(update={"question": "one\u2028two\x85three\rfour"})
-    write_folder(tmp_path, Manifest(kind="corpus"), {"items.jsonl": [item], "variants.jsonl": "\n{"})
+    write_folder(tmp_path, CorpusManifest(), {"items.jsonl": [item], "variants.jsonl": "\n{"})
     assert list(Corpus(tmp_path).items()) == [item]
     with pytest.raises(InputError, match=r"variants\.jsonl, line 2"):
         list(Corpus(tmp_path).variants())

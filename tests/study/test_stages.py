@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from formatmix.storage.folders import Mix, Run
+from formatmix.storage.manifests import StudyManifest
 from formatmix.storage.store import read_manifest
 from formatmix.study.stages import run
 from tests.corpus.scripted_pool import ScriptedPool
@@ -64,7 +65,7 @@ def test_a_repeat_skips_what_is_done_and_a_change_redoes_what_follows_from_it(ba
     assert Mix(out / "mixes" / "targeted").manifest.settings["targets"] == "own"
 
     monkeypatch.setenv("FORMATMIX_CACHE", str(tmp_path / "another-cache"))
-    _, *recorded = shlex.split(read_manifest(out, "study").settings["command"])
+    _, *recorded = shlex.split(read_manifest(out, StudyManifest).command)
     assert cli(*recorded).out == first.out
     assert redone(out, stages) == set()
     assert cli(*command, "--epochs", 2).code == 0

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from formatmix.core.errors import InputError
 from formatmix.core.hashing import file_digest
-from formatmix.core.records import PARAPHRASES, Item, Response, Row, Variant
-from formatmix.evaluation.questions import formats_of
+from formatmix.core.records import Item, Response, Row, Variant
 from formatmix.evaluation.runs import metrics_file
+from formatmix.storage.manifests import MANIFESTS, CorpusManifest, Manifest, RunManifest
+from formatmix.storage.stage import locked
 from formatmix.storage.store import (
     ADOPTABLE,
-    Manifest,
     StrPath,
-    locked,
     peek_manifest,
     read_manifest,
     read_records,
@@ -36,23 +35,23 @@ def adopt(folder: StrPath) -> list[str]:
     """
     path = Path(folder)
     found = peek_manifest(path)
-    manifest = read_manifest(path, found.kind if found and found.kind in ADOPTABLE else "corpus")
+    manifest = read_manifest(path, MANIFESTS[found.kind if found and found.kind in ADOPTABLE else "corpus"])
     with locked(path):
         if changed := manifest.changed(path):
-            summary = manifest.summary | _checked_counts(path, manifest)
+            summary = manifest.summary.model_copy(update=_checked_counts(path, manifest))
             files = {name: file_digest(path / name) for name in manifest.files}
             write_manifest(path, manifest.model_copy(update={"edited": True, "summary": summary, "files": files}))
     return changed
 
 
 def _checked_counts(path: Path, manifest: Manifest) -> dict[str, int | dict[str, int]]:
-    if manifest.kind == "mix":
+    if not isinstance(manifest, CorpusManifest | RunManifest):
         by_format = Counter(row.format for row in read_records(path / "train.jsonl", Row))
         return {"rows": by_format.total(), "rows_by_format": dict(by_format)}
     items = list(read_records(path / "items.jsonl", Item))
     variants = list(read_records(path / "variants.jsonl", Variant))
     _check_variants(path, items, variants, manifest)
-    if manifest.kind == "corpus":
+    if isinstance(manifest, CorpusManifest):
         return {"kept": {split: sum(item.split == split for item in items) for split in ("train", "test")}}
     responses = list(read_records(path / "responses.jsonl", Response))
     asked = {(variant.item_id, variant.format, variant.paraphrase) for variant in variants}
@@ -62,7 +61,9 @@ def _checked_counts(path: Path, manifest: Manifest) -> dict[str, int | dict[str,
     return {}
 
 
-def _check_variants(path: Path, items: list[Item], variants: list[Variant], manifest: Manifest) -> None:
+def _check_variants(
+    path: Path, items: list[Item], variants: list[Variant], manifest: CorpusManifest | RunManifest
+) -> None:
     """Every item must be whole, and every variant an item's."""
     file, by_id = path / "variants.jsonl", {item.id: item for item in items}
     if not items or len(by_id) < len(items):
@@ -75,11 +76,13 @@ def _check_variants(path: Path, items: list[Item], variants: list[Variant], mani
         if any(text not in variant.prompt for text in (variant.question, *(variant.options or ()))):
             raise InputError(f"{file}: the prompt of {variant.id} lacks its question or an option: edit them alike")
     places = Counter((variant.item_id, variant.format, variant.paraphrase) for variant in variants)
-    formats, paraphrases = formats_of(manifest), manifest.settings.get("paraphrases", PARAPHRASES)
+    formats, paraphrases = manifest.settings.formats, manifest.settings.paraphrases
     present = {(name, format) for name, format, _ in places}
     for item in items:
         # --expand writes most training items in one format alone.
-        optional = item.split == "train" and manifest.settings.get("expand") is not None
+        optional = (
+            item.split == "train" and isinstance(manifest, CorpusManifest) and manifest.settings.expand is not None
+        )
         for format in item.formats or formats:
             counts = [places[item.id, format, number] for number in range(paraphrases)]
             if counts != [1] * paraphrases and not (optional and (item.id, format) not in present):

@@ -8,7 +8,8 @@ from formatmix.core.errors import InputError
 from formatmix.core.records import Rejected
 from formatmix.corpus.summary import without
 from formatmix.storage.folders import Corpus
-from formatmix.storage.store import Manifest, check_output_folder, write_folder
+from formatmix.storage.manifests import CorpusManifest
+from formatmix.storage.stage import Files, Stage
 
 _REASON = "a checker found the answer lost"
 
@@ -16,19 +17,12 @@ Drops = dict[str, dict[str, str]]
 """By audit, then by item: the variants marked bad, with their notes."""
 
 
-def _earlier_drops(corpus: Corpus, out: Path) -> Drops:
-    if out.resolve() == corpus.path.resolve():
-        raise InputError(f"{out} is the audited corpus itself: give --drop a new folder")
-    previous = check_output_folder(out, "corpus")
-    if previous is None:
+def _earlier_drops(corpus: Corpus, stage: Stage[CorpusManifest]) -> Drops:
+    if stage.stored is None:
         return {}
-    if previous.inputs.get("audited_corpus") != corpus.fingerprint:
-        raise InputError(f"{out} holds another corpus: give --drop a new folder")
-    if "dropped_by" in previous.summary:
-        return dict(previous.summary["dropped_by"])
-    # Version 0.1.0 did not record which audit dropped an item.
-    dropped = (item for item in Corpus(out).rejected() if item.stage == "audit")
-    return {"": {item.id: item.reason.removeprefix(f"{_REASON}: ") for item in dropped}}
+    if stage.stored.audited_corpus != corpus.fingerprint:
+        raise InputError(f"{stage.out} holds another corpus: give --drop a new folder")
+    return stage.stored.summary.dropped_by or {}
 
 
 def drop_items(corpus: Corpus, out: Path, audit: str, bad: Mapping[str, str], labels_hash: str) -> Corpus:
@@ -36,7 +30,10 @@ def drop_items(corpus: Corpus, out: Path, audit: str, bad: Mapping[str, str], la
 
     An item goes whole, because every item needs all its variants.
     """
-    drops = _earlier_drops(corpus, out) | {audit: dict(bad)}
+    if out.resolve() == corpus.path.resolve():
+        raise InputError(f"{out} is the audited corpus itself: give --drop a new folder")
+    stage = Stage(out, CorpusManifest)
+    drops = _earlier_drops(corpus, stage) | {audit: dict(bad)}
     kept, dropped = [], []
     for item in corpus.items():
         if details := dict.fromkeys(own[item.id] for own in drops.values() if item.id in own):
@@ -46,20 +43,17 @@ def drop_items(corpus: Corpus, out: Path, audit: str, bad: Mapping[str, str], la
     if not kept:
         raise InputError("every item was marked bad, so the new corpus would be empty")
     kept_ids = {item.id for item in kept}
-    manifest = Manifest(
-        kind="corpus",
+    manifest = CorpusManifest(
         complete=corpus.manifest.complete,
         settings=corpus.manifest.settings,
         inputs={**corpus.manifest.inputs, "audited_corpus": corpus.fingerprint, "labels": labels_hash},
-        summary={**without(corpus, dropped).model_dump(), "dropped_by": drops},
+        summary=without(corpus, dropped).model_copy(update={"dropped_by": drops}),
     )
-    write_folder(
-        out,
-        manifest,
-        {
-            "items.jsonl": kept,
-            "variants.jsonl": (variant for variant in corpus.variants() if variant.item_id in kept_ids),
-            "rejected.jsonl": chain(corpus.rejected(), dropped),
-        },
-    )
+    files: Files = {
+        "items.jsonl": kept,
+        "variants.jsonl": (variant for variant in corpus.variants() if variant.item_id in kept_ids),
+        "rejected.jsonl": chain(corpus.rejected(), dropped),
+    }
+    with stage:
+        stage.publish(manifest, files)
     return Corpus(out)

@@ -17,10 +17,11 @@ from formatmix.core.hashing import file_digest
 from formatmix.core.progress import log
 from formatmix.core.settings import settings_of, takes
 from formatmix.storage.folders import Corpus, Folder, Run
-from formatmix.storage.store import Manifest, StrPath, check_output_folder, peek_manifest, read_records, write_folder
+from formatmix.storage.manifests import AuditManifest, AuditSampling, AuditSummary
+from formatmix.storage.stage import Stage
+from formatmix.storage.store import StrPath, peek_manifest, read_records
 
 _SAMPLE = "sample.jsonl"
-_FIRST_SETTINGS = {"size": 120, "seed": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,14 +37,15 @@ class AuditSettings:
         if self.size is not None and self.size < 1:
             raise InputError(f"--size must be at least 1, not {self.size}")
 
-    def over(self, earlier: dict[str, int]) -> dict[str, int]:
+    def over(self, earlier: AuditSampling) -> AuditSampling:
         """A setting that is not given stays as it was."""
-        return {name: earlier[name] if value is None else value for name, value in asdict(self).items()}
+        return earlier.model_copy(update={name: value for name, value in asdict(self).items() if value is not None})
 
 
 class Audit(Folder):
     """A sample and its labels. It holds what it shows, so it opens without the folder that it checks."""
 
+    manifest: AuditManifest
     _kind = "audit"
     _content = (_SAMPLE,)
 
@@ -53,7 +55,7 @@ class Audit(Folder):
 
     @cached_property
     def _sample(self) -> Sample:
-        return Sample(self._stored_cases, self.manifest.summary["population"], self.manifest.inputs)
+        return Sample(self._stored_cases, self.manifest.summary.population, self.manifest.inputs)
 
     @cached_property
     def _labels(self) -> LabelLog:
@@ -67,7 +69,7 @@ class Audit(Folder):
     def _listen(self, port: int) -> AuditServer:
         # A damaged file of labels is reported before anyone starts.
         self._labels.lines()
-        return listen(AuditDesk(self.manifest.summary["name"], self.path, self._sample, self._labels), port)
+        return listen(AuditDesk(self.manifest.summary.name, self.path, self._sample, self._labels), port)
 
     def serve(self, port: int = 0, *, browser: bool = False) -> None:
         """Serve the page on loopback until interrupted. Port 0 takes the audit's last port, or else a free one."""
@@ -93,7 +95,7 @@ class Audit(Folder):
         Items that other audits dropped into the same `out` stay dropped.
         """
         source = Corpus(corpus)
-        if self._sample.inputs.get("corpus") not in (source.fingerprint, source.manifest.inputs.get("audited_corpus")):
+        if self._sample.inputs.corpus not in (source.fingerprint, source.manifest.audited_corpus):
             raise InputError(f"{source.path} is not the corpus that {self.path} checks, or it has changed since")
         if not (self.path / LABELS).exists():
             raise InputError(f"{self.path} has no labels yet, so there is nothing to drop")
@@ -106,22 +108,22 @@ class Audit(Folder):
         name = Path(os.path.relpath(self.path.resolve(), Path(out).resolve())).as_posix()
         return drop_items(source, Path(out), name, details, file_digest(self.path / LABELS))
 
-    def _redrawn(self, checked: Corpus | Run, settings: dict[str, int]) -> Sample:
+    def _redrawn(self, checked: Corpus | Run, settings: AuditSampling) -> Sample:
         """The sample of the folder as it now is. Refuses a change that would orphan the labels."""
         earlier = self.manifest.settings
         labelled = {label.variant_id for label in self._labels.lines()}
-        same_name = self.manifest.summary["name"] == checked.name or self.path.parent == checked.path
-        run_repeated = isinstance(checked, Run) and "run" in self.manifest.inputs and same_name
+        same_name = self.manifest.summary.name == checked.name or self.path.parent == checked.path
+        run_repeated = isinstance(checked, Run) and self.manifest.inputs.run is not None and same_name
         if labelled and self.manifest.inputs != inputs_of(checked) and not run_repeated:
             raise InputError(
                 f"{checked.path} is not as it was when {self.path} was labelled: start a new audit with --out"
             )
-        if labelled and (settings["seed"] != earlier["seed"] or settings["size"] < earlier["size"]):
+        if labelled and (settings.seed != earlier.seed or settings.size < earlier.size):
             raise InputError(
-                f"{self.path} has labels for --size {earlier['size']} --seed {earlier['seed']}, and its sample can "
+                f"{self.path} has labels for --size {earlier.size} --seed {earlier.seed}, and its sample can "
                 "only grow: start a new audit with --out"
             )
-        return draw_sample(checked, settings["size"], settings["seed"], keep=labelled)
+        return draw_sample(checked, settings.size, settings.seed, keep=labelled)
 
 
 def _open(folder: StrPath, out: StrPath | None) -> tuple[Corpus | Run, Path]:
@@ -142,8 +144,8 @@ def read_audit(folder: StrPath, out: StrPath | None, settings: AuditSettings) ->
         raise InputError(f"{path} holds no audit, and so no labels yet: check --out, or start one by serving the page")
     stored = Audit(path)
     earlier = settings.over(stored.manifest.settings)
-    if earlier != AuditSettings().over(stored.manifest.settings):
-        drawn = "--size {size} --seed {seed}".format_map(stored.manifest.settings)
+    if earlier != stored.manifest.settings:
+        drawn = f"--size {stored.manifest.settings.size} --seed {stored.manifest.settings.seed}"
         raise InputError(f"{path} was drawn with {drawn}, and only serving the page changes its sample")
     if stored.manifest.inputs != inputs_of(checked):
         stored._sample = stored._redrawn(checked, earlier)
@@ -171,19 +173,21 @@ def audit(folder: StrPath, out: StrPath | None = None, **given: object) -> Audit
     """
     asked = settings_of(AuditSettings, given)
     checked, path = _open(folder, out)
-    previous = check_output_folder(path, "audit")
-    settings = asked.over(previous.settings if previous else _FIRST_SETTINGS)
+    stage = Stage(path, AuditManifest)
+    previous = stage.stored
+    settings = asked.over(previous.settings if previous else AuditSampling())
+    wanted = AuditManifest(settings=settings, inputs=inputs_of(checked))
+    if stage.is_done(wanted):
+        return Audit(path)
     if previous and (path / _SAMPLE).exists() and previous.files:
         stored = Audit(path)
-        if (previous.inputs, AuditSettings().over(previous.settings)) == (inputs_of(checked), settings):
-            return stored
         sample = stored._redrawn(checked, settings)
         stored._labels.store_hashes()
     else:
-        sample = draw_sample(checked, settings["size"], settings["seed"])
+        sample = draw_sample(checked, settings.size, settings.seed)
     if not sample.cases:
         raise InputError(f"{checked.path} holds nothing to check")
-    summary = {"name": checked.name, "sampled": len(sample.cases), "population": sample.population}
-    manifest = Manifest(kind="audit", settings=settings, inputs=sample.inputs, summary=summary)
-    write_folder(path, manifest, {_SAMPLE: sample.cases.values()})
+    summary = AuditSummary(name=checked.name, sampled=len(sample.cases), population=sample.population)
+    with stage:
+        stage.publish(wanted.model_copy(update={"summary": summary}), {_SAMPLE: sample.cases.values()})
     return Audit(path)

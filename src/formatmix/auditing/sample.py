@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from formatmix.core.hashing import draw
 from formatmix.core.records import Item, Record, Response, Variant
 from formatmix.storage.folders import Corpus, Run
+from formatmix.storage.manifests import AuditInputs
 
 Stratum = tuple[str, str, str]
 
@@ -32,14 +33,14 @@ class Sample:
     """By variant, in the order in which checkers see them."""
     population: dict[str, int]
     """How many variants of each format the cases were drawn from."""
-    inputs: dict[str, str]
+    inputs: AuditInputs
     """The hashes of the corpus and of any run."""
 
 
-def inputs_of(folder: Corpus | Run) -> dict[str, str]:
+def inputs_of(folder: Corpus | Run) -> AuditInputs:
     if isinstance(folder, Run):
-        return {**folder.manifest.inputs, "run": folder.fingerprint}
-    return {"corpus": folder.fingerprint}
+        return AuditInputs(corpus=folder.manifest.inputs.corpus, run=folder.fingerprint)
+    return AuditInputs(corpus=folder.fingerprint)
 
 
 def _stratum(item: Item, format: str) -> Stratum:

@@ -60,7 +60,7 @@ class AuditDesk:
         self.folder = folder
         self._title, self._sample, self._labels = title, sample, labels
         self._audit = digest(str(folder.resolve()))[:16]
-        self.edition = digest(self._audit, sample.inputs, list(sample.cases))[:16]
+        self.edition = digest(self._audit, sample.inputs.as_json(), list(sample.cases))[:16]
         """Tells this audit, as it now is, from any other that a tab may still show."""
 
     def sample(self) -> JsonObject:

@@ -63,7 +63,7 @@ def command(
     if remove is not None:
         checks.remove_checker(remove)
     if drop:
-        if "run" in checks.manifest.inputs and not corpus:
+        if checks.manifest.inputs.run and not corpus:
             raise InputError(f"{folder} is a run: name the corpus that it was asked with --corpus")
         cleaned = checks.drop(corpus or folder, drop)
         dropped = sum(item.stage == "audit" for item in cleaned.rejected())

@@ -5,10 +5,9 @@ from pathlib import Path
 from formatmix.cli.flags import with_flags
 from formatmix.cli.session import SessionFlags, open_session
 from formatmix.corpus.build import build, expect_build
-from formatmix.corpus.coverage import Coverage
 from formatmix.corpus.settings import BuildSettings
-from formatmix.corpus.summary import CorpusSummary
 from formatmix.storage.folders import Corpus
+from formatmix.storage.manifests import Coverage
 
 _MOST_SUBJECTS = 8
 
@@ -30,7 +29,7 @@ def command(*sources: str, out: Path, settings: BuildSettings, flags: SessionFla
 
 
 def corpus_text(corpus: Corpus) -> str:
-    summary = CorpusSummary.model_validate(corpus.manifest.summary)
+    summary = corpus.manifest.summary
     kept = summary.kept
     lines = [
         f"{corpus.path}: kept {sum(kept.values()):,} of {summary.read:,} items, "

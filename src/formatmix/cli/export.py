@@ -4,6 +4,7 @@ from pathlib import Path
 
 from formatmix.cli.flags import with_flags
 from formatmix.integrations.export import ExportSettings, export
+from formatmix.storage.manifests import ExportManifest
 from formatmix.storage.store import read_manifest
 
 
@@ -21,5 +22,5 @@ def command(source: Path, /, *, to: str, out: Path, settings: ExportSettings) ->
     out
         The folder to write.
     """
-    for name in read_manifest(export(source, to, out, **vars(settings)), "export").files:
+    for name in read_manifest(export(source, to, out, **vars(settings)), ExportManifest).files:
         print(out / name)

@@ -29,9 +29,9 @@ def command(corpus: Path, /, *, strategy: Strategy, out: Path, settings: MixSett
         if flags.dry_run:
             return mixing.expect()
         summary = mixing.write(out).manifest.summary
-    by_format = ", ".join(f"{count:,} {name}" for name, count in summary["rows_by_format"].items())
-    print(f"{out}: {summary['rows']:,} rows ({by_format}) from {summary['items']:,} items")
+    by_format = ", ".join(f"{count:,} {name}" for name, count in summary.rows_by_format.items())
+    print(f"{out}: {summary.rows:,} rows ({by_format}) from {summary.items:,} items")
     if settings.own_targets:
-        print("Targets: " + ", ".join(f"{count:,} {origin}" for origin, count in summary["targets"].items()))
+        print("Targets: " + ", ".join(f"{count:,} {origin}" for origin, count in summary.targets.items()))
     elif settings.targets is None:
         log.info("The targets are bare gold answers, which can make a chat model curt. --model M uses its own replies.")

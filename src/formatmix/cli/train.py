@@ -2,13 +2,12 @@
 
 from pathlib import Path
 from statistics import fmean
-from typing import cast
 
 from formatmix.cli.flags import with_flags
 from formatmix.models.session import Session
+from formatmix.storage.manifests import ModelManifest, TrainingSummary
 from formatmix.storage.store import read_manifest
 from formatmix.training.job import TrainSettings
-from formatmix.training.summary import TrainingSummary
 from formatmix.training.train import leads, train
 
 
@@ -43,18 +42,18 @@ def command(
     """
     train(mix, model, out, session=Session(config, device=device, dtype=dtype), **vars(settings))
     if leads():
-        print(f"{out}: {_describe(cast(TrainingSummary, read_manifest(out, 'model').summary))}")
+        print(f"{out}: {_describe(read_manifest(out, ModelManifest).summary)}")
 
 
 def _describe(summary: TrainingSummary) -> str:
-    losses = summary["losses"]
+    losses = summary.losses
     tenth = max(1, len(losses) // 10)
     lines = [
-        f"{summary['rows']:,} rows in {summary['steps']:,} steps; "
+        f"{summary.rows:,} rows in {summary.steps:,} steps; "
         f"the loss went from {fmean(losses[:tenth]):.3f} to {fmean(losses[-tenth:]):.3f}",
         f"{'format':<8}{'tokens':>12}{'targets':>12}{'share of loss':>16}",
     ]
-    for name, tokens in summary["tokens_by_format"].items():
-        targets = summary["target_tokens_by_format"][name]
-        lines.append(f"{name:<8}{tokens:>12,}{targets:>12,}{targets / summary['target_tokens']:>16.0%}")
+    for name, tokens in summary.tokens_by_format.items():
+        targets = summary.target_tokens_by_format[name]
+        lines.append(f"{name:<8}{tokens:>12,}{targets:>12,}{targets / summary.target_tokens:>16.0%}")
     return "\n".join(lines)

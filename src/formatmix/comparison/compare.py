@@ -70,7 +70,7 @@ class Comparison:
 
     def __init__(self, runs: Sequence[Run], names: Sequence[str] | None = None, guards: Iterable[StrPath] = ()) -> None:
         for run in runs[1:]:
-            if run.manifest.inputs["corpus"] != runs[0].manifest.inputs["corpus"]:
+            if run.manifest.inputs.corpus != runs[0].manifest.inputs.corpus:
                 raise InputError(f"{runs[0].path} and {run.path} are runs on different corpora, and cannot be paired")
         # An item that every run scored is among the first run's.
         framed = framed_ids(runs[0].variants())
@@ -123,13 +123,13 @@ class Comparison:
     def _described(self, arm: Arm) -> ArmResult:
         seeds, with_partial = self._seeds(arm), [self.all_scores[place] for place in arm.members]
         trainings = [training for place in arm.members if (training := training_of(self.runs[place]))]
-        mix = trainings[0]["settings"]["mix"] if trainings else None
-        tokens = [training["summary"]["tokens"] for training in trainings]
+        mix = trainings[0].settings.mix if trainings else None
+        tokens = [training.summary.tokens for training in trainings]
         return {
             "name": arm.name,
             "runs": [self.names[place] for place in arm.members],
-            "strategy": mix["settings"]["strategy"] if mix else None,
-            "expanded_share": mix["summary"].get("expanded_share") if mix else None,
+            "strategy": mix.settings.strategy if mix else None,
+            "expanded_share": mix.summary.expanded_share if mix else None,
             "training_tokens": round(sum(tokens) / len(tokens)) if tokens else None,
             "step": step_of(self.runs[arm.members[0]]),
             "samples": seeds[0].samples,
@@ -214,7 +214,7 @@ class Comparison:
                 ),
             ],
             "guards": [guard_summary(*guard) for guard in guards],
-            "coverage": bank_coverage(self.runs[0].manifest.summary.get("corpus"), self.all_scores[0]),
+            "coverage": bank_coverage(self.runs[0].manifest.summary.corpus, self.all_scores[0]),
             "asked_differently": list(asked_differently(self.runs, self.arms)),
             "curve": sorted(steps, key=steps.__getitem__) if len(set(steps.values())) > 1 else [],
             "warnings": self._warnings(),

@@ -21,7 +21,9 @@ from formatmix.corpus.summary import summarise
 from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.storage.folders import Corpus
-from formatmix.storage.store import StrPath, check_output_folder, locked, refuse_adopted, write_folder
+from formatmix.storage.manifests import CorpusManifest
+from formatmix.storage.stage import Stage
+from formatmix.storage.store import StrPath
 
 
 @takes(BuildSettings)
@@ -67,15 +69,13 @@ class Build:
 
     def __init__(self, job: BuildJob, out: Path, session: Session, spool: IO[bytes]) -> None:
         self._job, self._out, self._session, self._spool = job, out, session, spool
-        overwrite = job.settings.overwrite
-        self._stored = check_output_folder(out, "corpus", overwrite=overwrite)
-        if self._stored and not overwrite and job.reads_from(out):
+        self._stage = Stage(out, CorpusManifest, overwrite=job.settings.overwrite)
+        if self._stage.stored and not job.settings.overwrite and job.reads_from(out):
             raise InputError(f"{out} is also a source: choose another --out, or replace it with --overwrite")
         self._manifest = job.manifest(session)
-        stands = self._stored and not session.fresh and not (overwrite and self._stored.edited)
-        self._done = bool(stands and self._stored and self._stored.fulfils(self._manifest, out))
+        self._done = not session.fresh and self._stage.is_done(self._manifest)
         if not self._done:
-            refuse_adopted(out, self._stored, overwrite=overwrite)
+            self._stage.refuse_adopted()
 
     def expect(self) -> list[Item]:
         """Add the calls to the session's forecast, and return the items that should be kept. Writes nothing."""
@@ -88,7 +88,7 @@ class Build:
 
     def write(self) -> Corpus:
         if not self._done:
-            with locked(self._out):
+            with self._stage:
                 self._save(self._by_rules if self._job.pool is None else self._session.run(self._select()))
         return Corpus(self._out)
 
@@ -118,20 +118,18 @@ class Build:
 
     def _save(self, selection: Selection) -> None:
         job, kept, pending = self._job, selection.kept(), selection.pending
-        earlier_is_better = self._stored and pending and (self._stored.complete or not kept)
-        if not earlier_is_better:
-            files: dict[str, Iterable[Record]] = {
-                "items.jsonl": kept,
-                "variants.jsonl": (variant for item in kept for variant in selection.variants(item)),
-                "rejected.jsonl": selection.rejections(),
-            }
-            command = repeat_command(["build", *job.sources, "--out", self._out], job.settings, self._session.settings)
-            summary = summarise(job, selection).model_dump()
-            outcome = {"summary": summary, "complete": not pending, "command": command}
-            write_folder(self._out, self._manifest.model_copy(update=outcome), files, overwrite=job.settings.overwrite)
+        missing = f"items left unfinished: {len(pending):,}"
+        cause = f"The first cause: {next(iter(pending.values()), '')}"
+        earlier = self._stage.stored
+        if earlier and not earlier.complete and not kept:
+            raise IncompleteError(f"{missing}; {self._out} keeps its earlier corpus. The same command resumes. {cause}")
+        files: dict[str, Iterable[Record]] = {
+            "items.jsonl": kept,
+            "variants.jsonl": (variant for item in kept for variant in selection.variants(item)),
+            "rejected.jsonl": selection.rejections(),
+        }
+        command = repeat_command(["build", *job.sources, "--out", self._out], job.settings, self._session.settings)
+        outcome = {"summary": summarise(job, selection), "complete": not pending, "command": command}
+        self._stage.publish(self._manifest.model_copy(update=outcome), files, missing=f"{missing}. {cause}")
         if pending:
-            saved = f"{self._out} keeps its earlier corpus" if earlier_is_better else f"saved: {len(kept):,}"
-            raise IncompleteError(
-                f"items left unfinished: {len(pending):,}; {saved}. The same command resumes. "
-                f"The first cause: {next(iter(pending.values()))}"
-            )
+            raise IncompleteError(f"{missing}; saved: {len(kept):,}. The same command resumes. {cause}")

@@ -1,6 +1,5 @@
 """A build's checked settings and inputs, which decide whether a corpus that is already there will do."""
 
-import json
 from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike, fspath
@@ -16,7 +15,8 @@ from formatmix.corpus.settings import BuildSettings
 from formatmix.formats import FORMATS
 from formatmix.formats.wording import ADDED_INSTRUCTIONS
 from formatmix.models.session import Session
-from formatmix.storage.store import Manifest, StrPath
+from formatmix.storage.manifests import CorpusManifest, CorpusSettings
+from formatmix.storage.store import StrPath
 
 Sources = StrPath | Sequence[StrPath]
 
@@ -45,7 +45,7 @@ class BuildJob:
         items = [item.to_json() for bank in self.banks for item in bank.items]
         return digest(rules.VERSION, ADDED_INSTRUCTIONS, items)[:12]
 
-    def manifest(self, session: Session) -> Manifest:
+    def manifest(self, session: Session) -> CorpusManifest:
         """The manifest before any work. Its settings hold no path, so moving the banks rebuilds nothing."""
         settings: dict[str, object] = {
             **recorded(self.settings),
@@ -69,8 +69,7 @@ class BuildJob:
             for prefix, bank in zip(("", "test:"), self.banks, strict=False)
             for name, sha in bank.inputs.items()
         }
-        # As it will read back, with lists for tuples.
-        return Manifest(kind="corpus", settings=json.loads(json.dumps(settings)), inputs=inputs)
+        return CorpusManifest(settings=CorpusSettings.model_validate(settings), inputs=inputs)
 
 
 def _name(source: StrPath) -> str:

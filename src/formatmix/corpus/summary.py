@@ -2,43 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, get_args
+from typing import get_args
 
-from formatmix.core.records import Item, Record, Rejected, Split
-from formatmix.corpus.coverage import Counts, Coverage
+from formatmix.core.records import Item, Rejected, Split
 from formatmix.corpus.job import BuildJob
 from formatmix.corpus.pool import FULL_POOL
 from formatmix.corpus.selection import Selection
 from formatmix.formats import SOURCE_FORMAT
 from formatmix.storage.folders import Corpus
+from formatmix.storage.manifests import CorpusSummary, Counts, Coverage
 
 _LONG_ANSWER = 80
-
-
-class CorpusSummary(Record):
-    """The `summary` of a corpus's manifest. The defaults stand for what older corpora did not record."""
-
-    made_by: Literal["rules", "pool"]
-    read: int
-    unreadable: int = 0
-    kept: dict[Split, int]
-    expanded: int = 0
-    """The training items that are in every format."""
-    rejected: dict[str, dict[str, int]]
-    """By stage, how many items share each reason, the commonest first."""
-    partial: dict[str, int] = {}
-    """The same for the items that were kept in some formats only."""
-    written_by_pool: int = 0
-    """The kept items that have a variant in a model's words."""
-    pending: int = 0
-    left_out_by_limit: int = 0
-    coverage: Coverage | None = None
-    trained_on: list[str] = []
-    training_files: list[str] = []
-    notes: list[str] = []
-
-    def main_reasons(self, most: int) -> list[tuple[str, int]]:
-        return sum(map(Counter, self.rejected.values()), Counter[str]()).most_common(most)
 
 
 def summarise(job: BuildJob, selection: Selection) -> CorpusSummary:
@@ -69,7 +43,7 @@ def summarise(job: BuildJob, selection: Selection) -> CorpusSummary:
 
 def without(corpus: Corpus, dropped: Sequence[Rejected]) -> CorpusSummary:
     """The summary of a copy of the corpus that rejects some of its kept items."""
-    summary, gone = CorpusSummary.model_validate(corpus.manifest.summary), {item.id for item in dropped}
+    summary, gone = corpus.manifest.summary, {item.id for item in dropped}
     before = list(corpus.items())
     kept = [item for item in before if item.id not in gone]
     marks = {(each.item_id, each.format, each.origin.frame, each.origin.writer) for each in corpus.variants()}

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from formatmix.core.hashing import digest
 from formatmix.evaluation.finding_runs import step_of
 from formatmix.storage.folders import Run
-from formatmix.storage.store import Provenance
+from formatmix.storage.manifests import ModelManifest
 
 _SEED_SUFFIX = re.compile(r"[-_.]?seed[-_]?\d+$")
 
@@ -23,20 +23,15 @@ class Arm:
     """Places in the list of runs."""
 
 
-def training_of(run: Run) -> Provenance | None:
-    """The settings and summary of the training behind the run's model, where formatmix did it."""
-    training: Provenance | None = run.manifest.summary.get("training")
-    return training
+def training_of(run: Run) -> ModelManifest | None:
+    """The manifest of the run's model, where formatmix trained it."""
+    return run.manifest.summary.training
 
 
 def asking_of(run: Run) -> dict[str, JsonValue]:
     """How the run put its prompts to the model and drew the replies."""
     settings = run.manifest.settings
-    return {
-        **(settings.get("sampling") or {}),
-        **(settings.get("asking") or {}),
-        "samples": settings.get("samples") or 1,
-    }
+    return {**settings.sampling, **settings.asking, "samples": settings.samples}
 
 
 def run_names(runs: Sequence[Run]) -> list[str]:
@@ -53,12 +48,10 @@ def _treatment_and_seeds(run: Run) -> tuple[str, tuple[int, int]] | None:
     training = training_of(run)
     if training is None:
         return None
-    recipe = dict(training["settings"])
-    mix = recipe.pop("mix")
-    mixing = dict(mix["settings"])
-    seeds = recipe.pop("seed"), mixing.pop("seed")
-    asked = [asking_of(run), step_of(run), *(run.manifest.settings.get(key) for key in ("grader", "split"))]
-    return digest(recipe, mixing, mix["summary"].get("corpus"), asked), seeds
+    mix, settings = training.settings.mix, run.manifest.settings
+    recipe, mixing = training.settings.as_json(without=("mix", "seed")), mix.settings.as_json(without=("seed",))
+    asked = [asking_of(run), step_of(run), settings.grader, settings.split]
+    return digest(recipe, mixing, mix.summary.corpus, asked), (training.settings.seed, mix.settings.seed)
 
 
 def arms_of(runs: Sequence[Run], names: Sequence[str]) -> list[Arm]:

@@ -21,10 +21,10 @@ def unfinished(runs: Sequence[Run], names: Sequence[str]) -> list[str]:
     for run, name in zip(runs, names, strict=True):
         if not run.manifest.complete:
             found.append(f"{name} is unfinished, with replies missing: repeat the command that wrote it")
-        elif run.manifest.summary.get("stopped_early"):
+        elif run.manifest.summary.stopped_early:
             found.append(f"{name} stopped once a gate was settled, which tends to overstate its difference")
-    corpora = [run.manifest.summary.get("corpus") or {} for run in runs]
-    if any(not corpus.get("complete", True) or corpus.get("summary", {}).get("pending") for corpus in corpora):
+    corpora = [run.manifest.summary.corpus for run in runs]
+    if any(not corpus.complete or corpus.summary.pending for corpus in corpora):
         found.append("the corpus was unfinished when it was asked, and lacks items: repeat `build`, then `eval`")
     for study in dict.fromkeys(run.path.resolve().parent.parent for run in runs):
         if (manifest := peek_manifest(study)) and manifest.kind == "study" and not manifest.complete:
@@ -35,9 +35,13 @@ def unfinished(runs: Sequence[Run], names: Sequence[str]) -> list[str]:
 def confounds(runs: Sequence[Run], names: Sequence[str]) -> list[str]:
     """Differences other than the model that could pass for an effect or hide one."""
     found = []
-    for key, what in (("grader", "were graded by different graders"), ("sampling", "were sampled differently")):
-        first = runs[0].manifest.settings.get(key)
-        if others := [name for name, run in zip(names, runs, strict=True) if run.manifest.settings.get(key) != first]:
+    settings = [run.manifest.settings for run in runs]
+    compared = {
+        "were graded by different graders": [each.grader for each in settings],
+        "were sampled differently": [each.sampling for each in settings],
+    }
+    for what, values in compared.items():
+        if others := [name for name, value in zip(names, values, strict=True) if value != values[0]]:
             found.append(f"{names[0]} and {', '.join(others)} {what}, which can move the figures by itself")
     return found
 
@@ -59,7 +63,8 @@ def habits(readings: Sequence[Mapping[str, Counter[str]]], names: Sequence[str])
             if is_closed and count >= max(_FEWEST_FOR_A_HABIT, _HABIT_SHARE * counts.total()):
                 share = count / counts.total()
                 verb = "picks" if FORMATS[format].reply == "choice" else "says"
-                yield f"{name} {verb} {reading} in {share:.0%} of its {format} answers, so that score shows only a habit"
+                habit = f"{name} {verb} {reading} in {share:.0%} of its {format} answers"
+                yield f"{habit}, so that score shows only a habit"
 
 
 def _shown(value: object) -> str:

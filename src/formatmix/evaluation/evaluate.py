@@ -15,7 +15,7 @@ from formatmix.core.records import Response, Variant
 from formatmix.core.settings import recorded, settings_of, takes
 from formatmix.evaluation.asking import Asking
 from formatmix.evaluation.questions import Questions, questions_of
-from formatmix.evaluation.runs import failed, graded, raise_for_failures, write_run
+from formatmix.evaluation.runs import failed, graded, raise_for_failures, run_manifest, write_run
 from formatmix.evaluation.settings import EvalSettings
 from formatmix.grading.graders import expect_judging, open_grader
 from formatmix.grading.rules import Task
@@ -26,7 +26,9 @@ from formatmix.models.session import Session
 from formatmix.models.stream import for_each
 from formatmix.statistics.item_scores import Scores, majority
 from formatmix.storage.folders import Run
-from formatmix.storage.store import Provenance, StrPath, check_output_folder, claimed, peek_manifest, refuse_adopted
+from formatmix.storage.manifests import ModelManifest, RunManifest, RunSettings, RunSummary
+from formatmix.storage.stage import Stage
+from formatmix.storage.store import StrPath, peek_manifest
 
 # What a forecast takes a reply to cost, and how often it takes a lazy run to need the last paraphrase.
 _EXPECTED_TOKENS = 20
@@ -81,27 +83,25 @@ class Evaluation:
         await open_grader(self.session, self.settings)
         await self.model.open()
 
-    async def deciding_settings(self, questions: Questions) -> dict[str, JsonValue]:
+    async def deciding_settings(self, questions: Questions) -> RunSettings:
         """All that decides the run, apart from its corpus. Sends nothing."""
-        asking = self._asking(questions)
-        return {
-            "identity": dict(self.model.identity),
-            "sampling": self.model.as_sent(asking.blank),
-            "asking": asking.description,
-            "samples": self.settings.samples,
-            "grader": cast(JsonValue, (await open_grader(self.session, self.settings)).identity),
-            "lazy": self.settings.lazy,
-            "split": questions.split,
-            "step": self.settings.step,
-        }
+        asking, grader = self._asking(questions), await open_grader(self.session, self.settings)
+        return RunSettings(
+            model=self.model.label,
+            identity=dict(self.model.identity),
+            sampling=self.model.as_sent(asking.blank),
+            asking=asking.description,
+            samples=self.settings.samples,
+            grader=cast(dict[str, JsonValue], grader.identity),
+            lazy=self.settings.lazy,
+            step=self.settings.step,
+        )
 
     def is_stored(self, questions: Questions, out: Path) -> bool:
-        stored = check_output_folder(out, "run", overwrite=self.settings.overwrite)
-        if self.session.fresh or not stored or (stored.edited and self.settings.overwrite) or not stored.intact(out):
+        stage = Stage(out, RunManifest, overwrite=self.settings.overwrite)
+        if self.session.fresh or stage.stored is None:
             return False
-        wanted = self.session.run(self.deciding_settings(questions))
-        same = all(stored.settings.get(key) == value for key, value in wanted.items())
-        return same and stored.inputs["corpus"] == questions.fingerprint
+        return stage.is_done(run_manifest(questions, self.session.run(self.deciding_settings(questions))))
 
     def expect(self, questions: Questions) -> None:
         """Add this evaluation to the session's forecast."""
@@ -162,24 +162,29 @@ class Evaluation:
         return [by_place[place] for place in sorted(by_place)]
 
     def store(
-        self, questions: Questions, responses: Collection[Response], out: Path, command: str = "", **summary: JsonValue
+        self,
+        questions: Questions,
+        responses: Collection[Response],
+        stage: Stage[RunManifest] | Path,
+        command: str = "",
+        stopped_early: bool | None = None,
     ) -> Run:
         """Write the run. Call it after the asking, which shows what the server takes."""
         how, model, asking = self.settings, self.model, self._asking(questions)
-        words = ["eval", questions.source, "--model", model.label, "--out", out]
+        if isinstance(stage, Path):
+            stage = Stage(stage, RunManifest, overwrite=how.overwrite)
+        words = ["eval", questions.source, "--model", model.label, "--out", stage.out]
         repeat = (command or repeat_command(words, how, self.session.settings)) if model.is_cached else None
-        run = write_run(
-            out,
-            replace(questions, variants=lambda: map(asking.as_sent, questions.variants())),
-            responses,
-            self.session.run(self.deciding_settings(questions)) | {"model": model.label, "command": repeat},
-            self._training(),
-            overwrite=how.overwrite,
-            served_as=[*sorted(model.served_as)],
-            shots=asking.shots,
+        summary = RunSummary(
+            training=self._training(),
+            served_as=sorted(model.served_as),
+            shots=[str(shot) for shot in asking.shots],
             given=recorded(replace(how, judges=tuple(map(self.session.label, how.judges)))),
-            **summary,
         )
+        if stopped_early is not None:
+            summary = summary.model_copy(update={"stopped_early": stopped_early})
+        as_sent = replace(questions, variants=lambda: map(asking.as_sent, questions.variants()))
+        run = write_run(stage, as_sent, responses, self.session.run(self.deciding_settings(questions)), summary, repeat)
         cut_off = sum(response.outcome == "truncated" for response in responses)
         if cut_off > _NOTABLE_CUT_OFF_SHARE * len(responses):
             advice = "raise --max-tokens or, for a model that reasons, pass --no-thinking"
@@ -187,33 +192,30 @@ class Evaluation:
         return run
 
     def run(self, questions: Questions, out: Path) -> Run:
-        with claimed(out, "run", overwrite=self.settings.overwrite) as stored:
-            refuse_adopted(out, stored, overwrite=self.settings.overwrite)
+        with Stage(out, RunManifest, overwrite=self.settings.overwrite) as stage:
             self.warn_of_bias(questions)
-            run = self.store(questions, self.session.run(self.responses(questions)), out)
+            run = self.store(questions, self.session.run(self.responses(questions)), stage)
         raise_for_failures(run)
         return run
 
-    def _training(self) -> Provenance | None:
+    def _training(self) -> ModelManifest | None:
         """The manifest of the model's training, if formatmix did it."""
         try:
             manifest = peek_manifest(Path(self.model.weights))
         except InputError:
             return None
-        if manifest is None or manifest.kind != "model":
-            return None
-        return Provenance(settings=manifest.settings, summary=manifest.summary, command=manifest.command)
+        return manifest if isinstance(manifest, ModelManifest) else None
 
     def warn_of_bias(self, questions: Questions) -> None:
         if any(self.model.is_same_model(self.session.model(judge)) for judge in self.settings.panel):
             log.warning("%s judges its own replies, and models tend to favour those", self.model.label)
         if (training := self._training()) is None:
             return
-        mix = training["settings"]["mix"]["summary"]
-        if mix["corpus"] == questions.fingerprint:
+        mix = training.settings.mix.summary
+        if mix.corpus == questions.fingerprint:
             if questions.split != "test":
                 log.warning("this model was trained on the training split, so these figures flatter it")
-        elif seen := sorted({item.source for item in questions.items} & set(mix["trained_on"])):
+        elif seen := sorted({item.source for item in questions.items} & set(mix.trained_on)):
             log.warning("this model was trained on items of %s, so these figures may flatter it", ", ".join(seen))
 
 
@@ -239,15 +241,7 @@ def _tied(questions: Questions, responses: Iterable[Response]) -> set[tuple[str,
 
 def settings_of_run(run: Run) -> EvalSettings:
     """The settings that ask and grade another model as this run's was."""
-    stored = run.manifest.settings
-    sampling, grader = stored["sampling"], stored["grader"]
-    # A run of the first release records only what was sent.
-    given = run.manifest.summary.get("given") or {
-        "judges": grader["judges"],
-        "judge_all": grader["judge_all"],
-        "lazy": stored["lazy"],
-        "split": stored["split"],
-    }
+    sampling, given = run.manifest.settings.sampling, run.manifest.summary.given
     sent = {
         "max_tokens": sampling.get("max_tokens", sampling.get("max_completion_tokens")),
         "temperature": sampling.get("temperature"),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from formatmix.core.errors import InputError
 from formatmix.storage.folders import Run
+from formatmix.storage.manifests import RunManifest, StudyManifest
 from formatmix.storage.store import StrPath, peek_manifest
 
 _STEP_IN_NAME = re.compile(r"(?<![a-z])(?:checkpoint|ckpt|step)[-_=]?(\d+)$", re.IGNORECASE)
@@ -13,7 +14,7 @@ _STEP_IN_NAME = re.compile(r"(?<![a-z])(?:checkpoint|ckpt|step)[-_=]?(\d+)$", re
 
 def step_of(run: Run) -> int | None:
     """The training step that the run records, or else that ends the name of its folder or of the one above."""
-    step: int | None = run.manifest.settings.get("step")
+    step = run.manifest.settings.step
     if step is not None:
         return step
     path = run.path.resolve()
@@ -29,8 +30,7 @@ def _in_order(run: Run) -> tuple[bool, bool, int, str]:
 
 
 def _is_run(folder: Path) -> bool:
-    manifest = peek_manifest(folder)
-    return manifest is not None and manifest.kind == "run"
+    return isinstance(peek_manifest(folder), RunManifest)
 
 
 def _runs_in(folder: Path) -> list[Run]:
@@ -39,7 +39,7 @@ def _runs_in(folder: Path) -> list[Run]:
         return [Run(folder)]
     holder = folder / "runs" if (folder / "runs").is_dir() else folder
     # A study names its runs, which leaves out those of an earlier study in the same folder.
-    named = [holder / name for name in manifest.summary.get("runs") or ()] if manifest else []
+    named = [holder / name for name in manifest.summary.runs] if isinstance(manifest, StudyManifest) else []
     if runs := [Run(child) for child in named if _is_run(child)]:
         return runs
     # A trainer's own folder of checkpoints may hold each run inside its checkpoint.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import fspath
-from typing import Self, cast, get_args
+from typing import Self, get_args
 
 from formatmix.banks import read_items
 from formatmix.core.errors import InputError
@@ -14,14 +14,12 @@ from formatmix.evaluation.settings import EvalSettings
 from formatmix.evaluation.settings import Part as Part
 from formatmix.formats import SOURCE_FORMAT, Draft, to_variant
 from formatmix.storage.folders import Corpus
-from formatmix.storage.store import Manifest, Provenance, StrPath
-
-# The formats of a corpus whose manifest does not list its own.
-_FIRST_FORMATS = ("mcq", "tf", "fib", "open")
+from formatmix.storage.manifests import CorpusManifest, CorpusSettings, CorpusSummary, RunManifest
+from formatmix.storage.store import StrPath
 
 
-def formats_of(manifest: Manifest) -> tuple[str, ...]:
-    return tuple(manifest.settings.get("formats", _FIRST_FORMATS))
+def formats_of(manifest: CorpusManifest | RunManifest) -> tuple[str, ...]:
+    return tuple(manifest.settings.formats)
 
 
 @dataclass(frozen=True)
@@ -30,11 +28,11 @@ class Questions:
     variants: Callable[[], Iterable[Variant]]
     """Reads them again on each call, so that a large corpus is never in memory."""
     fingerprint: str
-    corpus: Provenance
+    corpus: CorpusManifest
     source: str
     """What names them to `formatmix eval`."""
     split: Part = "test"
-    formats: tuple[str, ...] = _FIRST_FORMATS
+    formats: tuple[str, ...] = ("mcq", "tf", "fib", "open")
     paraphrases: int = PARAPHRASES
     training: Corpus | None = None
     """The corpus whose training split may give shots."""
@@ -44,7 +42,7 @@ class Questions:
         if split not in get_args(Part):
             raise InputError(f"--split is one of {', '.join(get_args(Part))}, not {split!r}")
         items = [item for item in corpus.items() if split in ("all", item.split)]
-        if split != "test" and corpus.manifest.settings.get("expand") is not None:
+        if split != "test" and corpus.manifest.settings.expand is not None:
             expanded = {variant.item_id for variant in corpus.variants() if variant.format != SOURCE_FORMAT}
             if skipped := sum(item.id not in expanded for item in items):
                 log.warning("%s items are not asked: --expand wrote them as %s alone", f"{skipped:,}", SOURCE_FORMAT)
@@ -56,9 +54,8 @@ class Questions:
         def variants() -> Iterator[Variant]:
             return (variant for variant in corpus.variants() if variant.item_id in ids)
 
-        about = cast(Provenance, corpus.manifest.model_dump(include=set(Provenance.__annotations__)))
-        formats = formats_of(corpus.manifest)
-        paraphrases = corpus.manifest.settings.get("paraphrases", PARAPHRASES)
+        about = corpus.manifest
+        formats, paraphrases = tuple(about.settings.formats), about.settings.paraphrases
         return cls(items, variants, corpus.fingerprint, about, str(corpus.path), split, formats, paraphrases, corpus)
 
     def only(self, items: Sequence[Item]) -> Self:
@@ -76,14 +73,14 @@ class Questions:
             for item in asked:
                 yield to_variant(item, SOURCE_FORMAT, 0, Draft(item.answer, item.question, item.options), source)
 
-        summary = {
-            "made_by": "source",
-            "read": len(asked),
-            "kept": {"train": 0, "test": len(asked)},
-            "rejected": {},
-            "notes": ["The bank was asked as it stands, once an item, with no screening or rewriting."],
-        }
-        about = Provenance(settings={"sources": list(inputs)}, inputs=inputs, summary=summary)
+        summary = CorpusSummary(
+            made_by="source",
+            read=len(asked),
+            kept={"train": 0, "test": len(asked)},
+            notes=["The bank was asked as it stands, once an item, with no screening or rewriting."],
+        )
+        settings = CorpusSettings(sources=list(inputs), formats=[SOURCE_FORMAT], paraphrases=1)
+        about = CorpusManifest(settings=settings, inputs=inputs, summary=summary)
         fingerprint = digest([variant.to_json() for variant in variants()])
         return cls(asked, variants, fingerprint, about, bank, formats=(SOURCE_FORMAT,), paraphrases=1)
 

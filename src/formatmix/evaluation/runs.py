@@ -2,11 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
+from collections.abc import Collection, Iterable
 from typing import Any
-
-from pydantic import JsonValue
 
 from formatmix.core.errors import IncompleteError
 from formatmix.core.records import Item, Response, Variant
@@ -17,7 +14,8 @@ from formatmix.models.protocol import Reply
 from formatmix.statistics.item_scores import Scores, framed_ids
 from formatmix.statistics.run_metrics import metrics
 from formatmix.storage.folders import Run
-from formatmix.storage.store import Manifest, Provenance, peek_manifest, write_folder
+from formatmix.storage.manifests import CorpusManifest, RunInputs, RunManifest, RunSettings, RunSummary
+from formatmix.storage.stage import Files, Stage
 
 _CAUSES_SHOWN = 3
 
@@ -63,45 +61,49 @@ def _causes(responses: Iterable[Response]) -> tuple[int, str]:
     return causes.total(), "; ".join(f"{cause} ({count:,})" for cause, count in causes.most_common(_CAUSES_SHOWN))
 
 
+def run_manifest(questions: Questions, settings: RunSettings) -> RunManifest:
+    """The manifest of a run before anything is asked."""
+    shape = {"formats": list(questions.formats), "paraphrases": questions.paraphrases, "split": questions.split}
+    return RunManifest(settings=settings.model_copy(update=shape), inputs=RunInputs(corpus=questions.fingerprint))
+
+
 def write_run(
-    out: Path,
+    stage: Stage[RunManifest],
     questions: Questions,
     responses: Collection[Response],
-    settings: Mapping[str, Any],
-    training: Provenance | None = None,
-    *,
-    overwrite: bool = False,
-    **summary: JsonValue,
+    settings: RunSettings,
+    summary: RunSummary,
+    command: str | None = None,
 ) -> Run:
-    """Score the responses and store them with what was asked. `training` is a tuned model's settings and summary."""
+    """Score the responses and store them with what was asked. The corpus's manifest is added to the summary."""
     missing, causes = _causes(responses)
-    if missing and not overwrite and (stored := peek_manifest(out)) and stored.complete:
-        raise IncompleteError(
-            f"{missing:,} replies are missing, so {out} keeps its earlier, finished run: {causes}."
-            " The other replies are cached; repeat the command, or add --overwrite to store them as they are"
-        )
-    shape = {"formats": list(questions.formats), "paraphrases": questions.paraphrases, "split": questions.split}
-    manifest = Manifest(
-        kind="run",
-        complete=not missing,
-        command=settings.get("command"),
-        settings={"lazy": False, **settings, **shape},
-        inputs={"corpus": questions.fingerprint},
-        summary={"corpus": questions.corpus, "training": training, **summary},
-    )
-    figures = metrics_file(manifest, questions.items, questions.variants(), responses)
-    files = {"items.jsonl": questions.items, "variants.jsonl": questions.variants(), "responses.jsonl": responses}
-    write_folder(out, manifest, {**files, "metrics.json": figures}, overwrite=overwrite)
-    return Run(out)
+    summary = summary.model_copy(update={"corpus": CorpusManifest.model_validate(questions.corpus)})
+    outcome = {"complete": not missing, "command": command, "summary": summary}
+    manifest = run_manifest(questions, settings).model_copy(update=outcome)
+    files: Files = {
+        "items.jsonl": questions.items,
+        "variants.jsonl": questions.variants(),
+        "responses.jsonl": responses,
+        "metrics.json": metrics_file(manifest, questions.items, questions.variants(), responses),
+    }
+    stage.publish(manifest, files, missing=f"{missing:,} replies are missing: {causes}")
+    return Run(stage.out)
 
 
 def metrics_file(
-    manifest: Manifest, items: Iterable[Item], variants: Iterable[Variant], responses: Iterable[Response]
+    manifest: RunManifest, items: Iterable[Item], variants: Iterable[Variant], responses: Iterable[Response]
 ) -> str:
-    shape = {key: manifest.settings[key] for key in ("formats", "paraphrases", "lazy")}
-    samples = manifest.settings.get("samples") or 1
-    scores = Scores.tally(items, responses, samples=samples, framed=framed_ids(variants), **shape)
-    return json.dumps(metrics(scores, manifest.summary.get("corpus")), indent=2, allow_nan=False) + "\n"
+    settings = manifest.settings
+    scores = Scores.tally(
+        items,
+        responses,
+        formats=settings.formats,
+        paraphrases=settings.paraphrases,
+        lazy=settings.lazy,
+        samples=settings.samples,
+        framed=framed_ids(variants),
+    )
+    return json.dumps(metrics(scores, manifest.summary.corpus), indent=2, allow_nan=False) + "\n"
 
 
 def raise_for_failures(run: Run) -> None:

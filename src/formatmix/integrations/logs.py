@@ -22,13 +22,14 @@ from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.stream import for_each
 from formatmix.storage.folders import Corpus, Run
-from formatmix.storage.store import StrPath, claimed, peek_manifest
+from formatmix.storage.manifests import RunManifest, RunSettings, RunSummary
+from formatmix.storage.stage import Stage
+from formatmix.storage.store import StrPath, peek_manifest
 
 # lm-eval does not record why a reply ended.
 _UNKNOWN_FINISH = "unknown"
 _FAILED = ("error", "content_filter")
 _CUT_OFF = ("max_tokens", "model_length")
-_KEPT_FROM_A_RUN = ("model", "identity", "sampling", "asking", "samples", "lazy", "step")
 
 _Place = tuple[str, int | None]
 
@@ -79,7 +80,7 @@ def _inspect(path: Path) -> Iterator[_Logged]:
 
 def _earlier_run(run: Run, corpus: Corpus) -> Iterator[_Logged]:
     # A run's prompts may have been reworded. On its own corpus there is no need to compare them.
-    asked = corpus if run.manifest.inputs["corpus"] == corpus.fingerprint else run
+    asked = corpus if run.manifest.inputs.corpus == corpus.fingerprint else run
     prompts = {variant.id: variant.prompt for variant in asked.variants()}
     for saved in run.responses():
         reply = Reply(saved.response, saved.finish_reason, saved.prompt_tokens, saved.completion_tokens)
@@ -135,36 +136,32 @@ def evaluate_log(
         >>> regraded = evaluate_log("corpus", "runs/base", "runs/judged", judges=["embedded"])
     """
     how = settings_of(LogSettings, settings)
-    with claimed(Path(out), "run", overwrite=how.overwrite):
-        return _grade_log(Corpus(corpus), Path(log), Path(out), how, session or Session())
+    with Stage(out, RunManifest, overwrite=how.overwrite) as stage:
+        return _grade_log(Corpus(corpus), Path(log), stage, how, session or Session())
 
 
-def _grade_log(source: Corpus, path: Path, out: Path, how: LogSettings, session: Session) -> Run:
-    command = repeat_command(["eval", source, "--from-log", path, "--out", out], how, session.settings)
-    summary, sent = {}, {}
+def _grade_log(source: Corpus, path: Path, stage: Stage[RunManifest], how: LogSettings, session: Session) -> Run:
+    command = repeat_command(["eval", source, "--from-log", path, "--out", stage.out], how, session.settings)
+    summary, sent = RunSummary(), {}
     if peek_manifest(path):
         earlier = Run(path)
         logged, sent = _earlier_run(earlier, source), {variant.id: variant for variant in earlier.variants()}
-        settings = {key: value for key, value in earlier.manifest.settings.items() if key in _KEPT_FROM_A_RUN}
-        summary = {key: value for key, value in earlier.manifest.summary.items() if key != "corpus"}
-        if "given" in summary:
-            summary["given"] |= recorded(part_of(how, GradingSettings, judges=tuple(map(session.label, how.judges))))
+        settings, summary = earlier.manifest.settings, earlier.manifest.summary
+        grading = recorded(part_of(how, GradingSettings, judges=tuple(map(session.label, how.judges))))
+        summary = summary.model_copy(update={"given": summary.given | grading})
     else:
         path = _log_file(path)
         logged = read_lines(path, _lm_eval) if path.suffix == ".jsonl" else _inspect(path)
-        settings = {"model": path.name, "identity": {"log": file_digest(path)}, "sampling": {}, "lazy": False}
+        settings = RunSettings(model=path.name, identity={"log": file_digest(path)})
     replies, logged_split = _replies(logged, source, path)
     stored = Questions.of_corpus(source, how.split or logged_split)
     questions = replace(stored, variants=lambda: (_as_sent(one, sent) for one in stored.variants()))
-    samples = range(settings["samples"]) if settings.get("samples", 1) > 1 else [None]
+    samples = range(settings.samples) if settings.samples > 1 else [None]
     places = ((variant, sample) for variant in questions.variants() for sample in samples)
-    wanted = [
-        (variant, sample) for variant, sample in places if (variant.id, sample) in replies or not settings["lazy"]
-    ]
+    wanted = [(variant, sample) for variant, sample in places if (variant.id, sample) in replies or not settings.lazy]
 
-    async def grade_all() -> list[Response]:
+    async def grade_all() -> tuple[list[Response], RunSettings]:
         grader = await open_grader(session, how)
-        settings["grader"] = grader.identity
         responses = {}
 
         async def grade(place: tuple[Variant, int | None]) -> None:
@@ -176,10 +173,11 @@ def _grade_log(source: Corpus, path: Path, out: Path, how: LogSettings, session:
 
         with progress("grading", len(wanted)) as advance:
             await for_each(wanted, grade, window=grader.window)
-        return [responses[variant.id, sample] for variant, sample in wanted]
+        in_order = [responses[variant.id, sample] for variant, sample in wanted]
+        return in_order, settings.model_copy(update={"grader": dict(grader.identity)})
 
-    responses = session.run(grade_all())
-    run = write_run(out, questions, responses, settings | {"command": command}, overwrite=how.overwrite, **summary)
+    responses, regraded = session.run(grade_all())
+    run = write_run(stage, questions, responses, regraded, summary, command)
     raise_for_failures(run)
     return run
 

@@ -30,7 +30,7 @@ def results_by_corpus(runs: Sequence[Run], labels: Sequence[str], guards: Sequen
     """In the order in which the corpora first appear."""
     by_corpus = defaultdict(list)
     for place, run in enumerate(runs):
-        by_corpus[run.manifest.inputs["corpus"]].append(place)
+        by_corpus[run.manifest.inputs.corpus].append(place)
     groups = list(by_corpus.values())
     if labels:
         _check_labels(runs, labels, groups)

@@ -7,19 +7,16 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from formatmix.core.progress import log
-from formatmix.core.settings import settings_of
-from formatmix.corpus.settings import BuildSettings
 from formatmix.evaluation.arms import training_of
-from formatmix.models.repeat import repeat_command
 from formatmix.models.secrets import hide_secret_fields, hide_secrets
 from formatmix.reporting.charts import Bars, Chart
 from formatmix.reporting.explorer import shortened
 from formatmix.reporting.results import Results, counted
 from formatmix.reporting.tables import Cell, Table
-from formatmix.storage.store import Manifest, peek_manifest
+from formatmix.storage.manifests import CorpusManifest
+from formatmix.storage.store import peek_manifest
 
 _LONGEST_SETTING = 300
-_BUILD_KEYS = ("pool", "quorum", "test", "test_fraction", "layout", "limit", "seed", "expand")
 _MAKERS = {"rules": "Made by rules, with no model.", "pool": "Screened, rewritten and reviewed by a pool of models."}
 _RESTRICTIONS = {
     "no-republishing": "their authors ask that they not be republished",
@@ -27,16 +24,16 @@ _RESTRICTIONS = {
 }
 
 
-def _corpus(results: Results) -> Manifest:
+def _corpus(results: Results) -> CorpusManifest:
     """What a run keeps of its corpus's manifest."""
-    return Manifest(kind="corpus", **results.runs[0].manifest.summary["corpus"])
+    return results.runs[0].manifest.summary.corpus
 
 
 def corpus_notes(results: Results) -> list[str]:
     """Who made the corpus, then its own notes."""
     summary = _corpus(results).summary
-    maker = _MAKERS.get(summary.get("made_by", ""))
-    return [maker, *summary.get("notes", [])] if maker else summary.get("notes", [])
+    maker = _MAKERS.get(summary.made_by)
+    return [maker, *summary.notes] if maker else summary.notes
 
 
 def warnings(results: Results) -> Iterator[str]:
@@ -56,16 +53,16 @@ def warnings(results: Results) -> Iterator[str]:
 
 def corpus_exhibits(results: Results) -> list[Chart | Table]:
     summary = _corpus(results).summary
-    rejected = summary.get("rejected", {})
-    kept = summary.get("kept", {})
+    rejected = summary.rejected
+    kept = summary.kept
     lost = {
-        "Unreadable records": summary.get("unreadable", 0),
+        "Unreadable records": summary.unreadable,
         **{f"Rejected at stage “{stage}”": sum(reasons.values()) for stage, reasons in rejected.items()},
-        "Waiting on failed requests": summary.get("pending", 0),
-        "Left out by --limit": summary.get("left_out_by_limit", 0),
+        "Waiting on failed requests": summary.pending,
+        "Left out by --limit": summary.left_out_by_limit,
     }
     steps = [
-        ("Items read", summary.get("read", 0)),
+        ("Items read", summary.read),
         *((label, count) for label, count in lost.items() if count),
         *((f"Kept in the {split} split", count) for split, count in kept.items()),
         *([("Scored in this report", results.items)] if results.items else []),
@@ -86,7 +83,7 @@ def corpus_exhibits(results: Results) -> list[Chart | Table]:
 
 
 def _without_secrets(value: JsonValue) -> JsonValue:
-    """Older versions stored request fields and addresses as they were given."""
+    """A page is passed around, so it shows no key even where a stored setting holds one."""
     if isinstance(value, dict):
         return {key: _without_secrets(part) for key, part in hide_secret_fields(value).items()}
     if isinstance(value, list):
@@ -104,33 +101,24 @@ def settings_table(results: Results) -> Table:
     rows = []
     for name, run in zip(results.names, results.runs, strict=True):
         settings = run.manifest.settings
-        samples = {"samples": settings["samples"]} if settings.get("samples", 1) > 1 else {}
-        asking = _brief(_without_secrets(settings.get("asking", {}) | samples)) or "plainly"
-        shown = (_brief(_without_secrets(settings.get(key, ""))) for key in ("model", "split", "sampling", "grader"))
-        rows.append([name, *shown, f"{asking}, lazily" if settings["lazy"] else asking])
+        samples = {"samples": settings.samples} if settings.samples > 1 else {}
+        asking = _brief(_without_secrets(settings.asking | samples)) or "plainly"
+        described: list[JsonValue] = [settings.model, settings.split, settings.sampling, settings.grader]
+        shown = (_brief(_without_secrets(value)) for value in described)
+        rows.append([name, *shown, f"{asking}, lazily" if settings.lazy else asking])
     note = "A lazy run skips a paraphrase that cannot change whether its format is solved."
     return Table("settings", "Runs", note, ["Run", "Model", "Split", "Sampling", "Grader", "Asked"], rows, scope="")
-
-
-def _build_command(results: Results) -> str | None:
-    """An older corpus recorded no command, so one is put together from its settings."""
-    corpus = _corpus(results)
-    if corpus.command or not corpus.settings.get("sources"):
-        return corpus.command
-    given = {key: value for key, value in corpus.settings.items() if key in _BUILD_KEYS and value is not None}
-    words = ["build", *corpus.settings["sources"], "--out", "CORPUS"]
-    return repeat_command(words, settings_of(BuildSettings, given | {"pool_writes_all": bool(given.get("pool"))}))
 
 
 def commands(results: Results, report: str) -> list[str]:
     """The study's command where the runs lie in one, then those of each stage, in order."""
     above = (peek_manifest(folder) for folder in results.runs[0].path.resolve().parents[1:3])
-    lines = [found.command or found.settings.get("command") for found in above if found and found.kind == "study"]
-    lines.append(_build_command(results))
+    lines = [found.command for found in above if found and found.kind == "study"]
+    lines.append(_corpus(results).command)
     for run in results.runs:
         if training := training_of(run):
-            lines += [training["settings"]["mix"].get("command"), training.get("command")]
-        lines.append(run.manifest.command or run.manifest.settings.get("command"))
+            lines += [training.settings.mix.command, training.command]
+        lines.append(run.manifest.command)
     lines += [each.guard.manifest.command for each in results.guards]
     return list(dict.fromkeys(hide_secrets(line) for line in [*lines, report] if line))
 
@@ -138,8 +126,8 @@ def commands(results: Results, report: str) -> list[str]:
 def all_settings(results: Results) -> str:
     runs: JsonValue = {
         name: {
-            **run.manifest.settings,
-            "training": dict(training["settings"]) if (training := training_of(run)) else None,
+            **run.manifest.settings.as_json(),
+            "training": training.settings.as_json() if (training := training_of(run)) else None,
         }
         for name, run in zip(results.names, results.runs, strict=True)
     }

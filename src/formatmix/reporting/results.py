@@ -160,7 +160,7 @@ class Results:
         return " An arm with several seeds shows their mean, without an interval." if self.seeded else ""
 
     def model_of(self, arm: Arm) -> str:
-        return hide_secrets(str(self.runs[arm.members[0]].manifest.settings.get("model", arm.name)))
+        return hide_secrets(self.runs[arm.members[0]].manifest.settings.model or arm.name)
 
     def mean(self, arm: Arm, *path: str) -> Figure:
         return over_seeds([pick(self.metrics[run], *path) for run in arm.members])

@@ -78,10 +78,10 @@ class Scores:
         return cls.tally(
             run.items(),
             run.responses(),
-            formats=settings["formats"],
-            paraphrases=settings["paraphrases"],
-            lazy=settings["lazy"],
-            samples=settings.get("samples") or 1,
+            formats=settings.formats,
+            paraphrases=settings.paraphrases,
+            lazy=settings.lazy,
+            samples=settings.samples,
             framed=framed_ids(run.variants()) if framed is None else framed,
         )
 

@@ -1,14 +1,14 @@
 """The parts of a run that have figures of their own, and how much of its bank a run covers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from formatmix.core.records import Item
-from formatmix.corpus.coverage import Counts, Coverage
 from formatmix.statistics.item_scores import Flags, Scores
 from formatmix.statistics.result_types import BankCoverage, Parts
+from formatmix.storage.manifests import CorpusManifest, CorpusSummary, Counts
 
 P = TypeVar("P")
 
@@ -64,27 +64,27 @@ def _added(counts: Sequence[Counts]) -> Counts:
     return Counts(**{name: sum(getattr(each, name) for each in counts) for name in Counts.model_fields})
 
 
-def _counts_without_subjects(summary: Mapping[str, Any]) -> Counts:
-    """What the summary of an older corpus, or of a bank asked as it stands, can tell."""
-    unfit = [reasons for stage, reasons in summary.get("rejected", {}).items() if stage != "duplicate"]
+def _counts_without_subjects(summary: CorpusSummary) -> Counts:
+    """What the summary tells where it has no counts by subject, as for a bank that was asked as it stands."""
+    unfit = [reasons for stage, reasons in summary.rejected.items() if stage != "duplicate"]
     rejected = sum(sum(reasons.values()) for reasons in unfit)
-    return Counts(read=summary["read"], full=sum(summary["kept"].values()), rejected=rejected)
+    return Counts(read=summary.read, full=sum(summary.kept.values()), rejected=rejected)
 
 
-def bank_coverage(corpus: Mapping[str, Any] | None, scores: Scores) -> BankCoverage | None:
+def bank_coverage(corpus: CorpusManifest | None, scores: Scores) -> BankCoverage | None:
     """How much of its bank a run's scored items are. `corpus` is what the run keeps of its corpus's manifest."""
-    if not corpus or "read" not in corpus.get("summary", {}):
+    if not corpus or not corpus.summary.read:
         return None
     scored = scores.where(scores.scored_i).items
-    recorded = Coverage.of(corpus["summary"])
+    recorded = corpus.summary.coverage
     if recorded is None:
-        return _coverage(_counts_without_subjects(corpus["summary"]), scored)
+        return _coverage(_counts_without_subjects(corpus.summary), scored)
 
     splits = {item.split for item in scores.items}
     sides = [subjects for split, subjects in recorded.split_subjects.items() if split in splits]
     asked = {name: _added([side[name] for side in sides if name in side]) for name in recorded.subjects}
     # With a test bank of its own, the other split is another bank, and no part of this one.
-    separate = corpus.get("settings", {}).get("test")
+    separate = corpus.settings.test
     bank = {name: counts for name, counts in (asked if separate else recorded.subjects).items() if counts.read}
     absent = sorted(bank.keys() - {"", *(item.subject for item in scored)})
     vanished = [name for name in absent if any(each.tried and not each.full for each in (asked[name], bank[name]))]

@@ -1,7 +1,6 @@
 """Stored corpora, runs and mixes, opened for reading. `docs/files.md` describes their manifests."""
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -10,22 +9,13 @@ from formatmix.core.errors import InputError
 from formatmix.core.hashing import digest, file_digest
 from formatmix.core.progress import log
 from formatmix.core.records import Item, Rejected, Response, Row, Variant
-from formatmix.storage.store import Kind, StrPath, read_manifest, read_records, ways_on
+from formatmix.storage.manifests import MANIFESTS, CorpusManifest, Kind, MixManifest, RunManifest
+from formatmix.storage.migrations import migrate_response
+from formatmix.storage.store import StrPath, read_manifest, read_records, ways_on
 
 if TYPE_CHECKING:
     import pandas
     import polars
-
-_PICK_IN_REASON = re.compile(r"picks ([A-Z])|says (true|false)")
-
-
-def _with_pick(response: Response) -> Response:
-    """Runs written before 0.2.0 name the picked option or verdict only in the grade's reason."""
-    if response.picked is None and response.graded_by == "rules":
-        named = _PICK_IN_REASON.fullmatch(response.reason)
-        if named:
-            return response.model_copy(update={"picked": named[1] or named[2]})
-    return response
 
 
 class Folder:
@@ -36,7 +26,7 @@ class Folder:
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path)
-        self.manifest = read_manifest(self.path, self._kind)
+        self.manifest = read_manifest(self.path, MANIFESTS[self._kind])
         for name in self._content:
             if not (self.path / name).is_file():
                 raise InputError(f"{self.path} has lost its {name}: repeat the command that wrote it")
@@ -70,6 +60,7 @@ class _Questions(Folder):
 class Corpus(_Questions):
     """Items, each in the formats that it supports."""
 
+    manifest: CorpusManifest
     _kind = "corpus"
     _content = ("items.jsonl", "variants.jsonl")
 
@@ -112,11 +103,12 @@ class Corpus(_Questions):
 class Run(_Questions):
     """A model's graded replies. It holds the items and variants that were asked, so it needs no corpus."""
 
+    manifest: RunManifest
     _kind = "run"
     _content = ("items.jsonl", "variants.jsonl", "responses.jsonl", "metrics.json")
 
     def responses(self) -> Iterator[Response]:
-        return map(_with_pick, read_records(self.path / "responses.jsonl", Response))
+        return map(migrate_response, read_records(self.path / "responses.jsonl", Response))
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -154,8 +146,14 @@ class Run(_Questions):
 class Mix(Folder):
     """A training set."""
 
+    manifest: MixManifest
     _kind = "mix"
     _content = ("train.jsonl",)
 
     def rows(self) -> Iterator[Row]:
         return read_records(self.path / "train.jsonl", Row)
+
+    def refuse_unfinished(self) -> None:
+        """Call it before the rows are trained on. The rows whose requests failed are no random sample of the mix."""
+        if not self.manifest.complete:
+            raise InputError(f"{self.path} is unfinished, and lacks some of its rows: repeat the `mix` that wrote it")

@@ -35,7 +35,9 @@ from formatmix.regression.forgetting.stored import STUDY_FOLDER
 from formatmix.reporting.page import report
 from formatmix.statistics.result_types import ComparisonResult
 from formatmix.storage.folders import Corpus, Run
-from formatmix.storage.store import Manifest, StrPath, check_output_folder, claimed, write_manifest
+from formatmix.storage.manifests import StudyInputs, StudyManifest, StudySummary
+from formatmix.storage.stage import Stage
+from formatmix.storage.store import StrPath, write_manifest
 from formatmix.study.plan import Trial, check_items, describe_work, folder_names, largest, trials_of
 from formatmix.study.settings import Study, command_of, session_for, study_of
 from formatmix.training.job import TrainSettings
@@ -90,7 +92,7 @@ def _prepared(study: Study, out: Path, session: Session) -> Iterator[tuple[Build
 
 def expect_study(study: Study, out: Path, session: Session) -> None:
     """Show the work, and add the pool's and the judges' calls to the session's forecast. Fetches no model."""
-    check_output_folder(out, "study")
+    Stage(out, StudyManifest)
     with _prepared(study, out, session) as (_, items, _):
         runs = {"test": len(trials_of(study)) + 1, "train": "targeted" in study.arms}
         tasks = (
@@ -208,13 +210,13 @@ def run_study(study: Study, out: Path, session: Session) -> tuple[dict[str, Mode
     folders = [out / name for name in folder_names(study.model)] if len(study.model) > 1 else [out]
     command = command_of(study, out, session.settings)
     names = [BASE, *(trial.name for trial in trials_of(study))]
-    manifest = Manifest(kind="study", command=command, settings={"command": command}, summary={"runs": names})
+    manifest = StudyManifest(command=command, summary=StudySummary(runs=names))
 
     def mark(**state: Any) -> None:
         for folder in {out, *folders}:
             write_manifest(folder, manifest.model_copy(update=state))
 
-    with claimed(out, "study"):
+    with Stage(out, StudyManifest):
         for model in study.model:
             session.weights(model)
             session.run(Evaluation.of(model, part_of(study, EvalSettings), session).check())
@@ -229,7 +231,7 @@ def run_study(study: Study, out: Path, session: Session) -> tuple[dict[str, Mode
         for stages in studies:
             stages.run()
         failures = [failure for stages in studies for failure in stages.failures]
-        mark(complete=not failures, inputs={"corpus": corpus.fingerprint})
+        mark(complete=not failures, inputs=StudyInputs(corpus=corpus.fingerprint))
         return {stages.model: stages.results() for stages in studies}, failures
 
 

@@ -16,23 +16,24 @@ from formatmix.models.local.tree import why_not_exact
 from formatmix.pretrained.chat import Chat
 from formatmix.pretrained.loading import choose_dtype, load_model
 from formatmix.pretrained.weights import context_length
-from formatmix.training import output
+from formatmix.storage.manifests import ModelManifest, TrainingSummary
+from formatmix.storage.stage import Stage
 from formatmix.training.data import TrainingSet
 from formatmix.training.job import Job
 from formatmix.training.learner import Learner
 from formatmix.training.lora import add_adapters, save_adapter
 from formatmix.training.parallel import World, join
 from formatmix.training.recipe import learning_rate_factor
-from formatmix.training.summary import TrainingSummary
 
+CHECKPOINT = "checkpoint.pt"
 # Checkpoints of a large model are slow to write, so they are spaced to take a twentieth of the time at most.
 _WORK_PER_CHECKPOINT = 20
 
 
-def fit(job: Job, device: str, dtype: str) -> None:
+def fit(job: Job, stage: Stage[ModelManifest], device: str, dtype: str) -> None:
     with join(torch.device(device)) as world, torch.enable_grad():
         try:
-            _fit(job, world, dtype)
+            _fit(job, stage, world, dtype)
         except torch.OutOfMemoryError:
             raise InputError(
                 f"{world.device} ran out of memory: lower --micro-batch-tokens or pass --activation-checkpointing. "
@@ -42,7 +43,7 @@ def fit(job: Job, device: str, dtype: str) -> None:
             raise IncompleteError(f"cannot write the weights to {job.out}: {error}") from None
 
 
-def _fit(job: Job, world: World, dtype: str) -> None:
+def _fit(job: Job, stage: Stage[ModelManifest], world: World, dtype: str) -> None:
     chat = Chat.load(job.base.source, job.base.commit, job.thinking)
     data = TrainingSet(job.mix, chat, context=context_length(job.base.config), max_length=job.recipe.max_length)
     compute_dtype = choose_dtype(dtype, world.device)
@@ -51,24 +52,25 @@ def _fit(job: Job, world: World, dtype: str) -> None:
         log.info("%s is trained on padded rows, which is slower: %s", job.base.source, plain_reason)
     learner = Learner(model, job.recipe, world, dtype=compute_dtype, shared=not plain_reason)
     if world.leads:
-        output.claim(job.out, job.manifest)
-    _run_steps(job, data, learner, world, key=digest(job.manifest.inputs, job.deciding_settings, dtype))
+        stage.mark_started(job.manifest)
+    _run_steps(job, data, learner, world, key=digest(job.manifest.inputs.as_json(), job.deciding_settings, dtype))
 
     weights = world.gather(_own_tensors(model) if job.full else learner.parameters)
-    summary: TrainingSummary = {
+    summary = TrainingSummary(
         **data.summary(),
-        "steps": len(learner.losses),
-        "computed_tokens": learner.computed_tokens,
-        "path": "plain" if plain_reason else "tree",
-        "plain_reason": plain_reason,
-        "device": world.device.type,
-        "dtype": dtype,
-        "processes": world.size,
-        "losses": learner.losses,
-    }
+        steps=len(learner.losses),
+        computed_tokens=learner.computed_tokens,
+        path="plain" if plain_reason else "tree",
+        plain_reason=plain_reason,
+        device=world.device.type,
+        dtype=dtype,
+        processes=world.size,
+        losses=learner.losses,
+    )
     if world.leads:
         manifest = job.manifest.model_copy(update={"summary": summary})
-        output.publish(job.out, manifest, lambda folder: _write(job, model, chat, weights, folder))
+        stage.publish(manifest, lambda folder: _write(job, model, chat, weights, folder))
+        (job.out / CHECKPOINT).unlink(missing_ok=True)
     world.wait_for_all()
 
 
@@ -88,7 +90,7 @@ def _load(job: Job, world: World, dtype: torch.dtype) -> Any:
 
 
 def _run_steps(job: Job, data: TrainingSet, learner: Learner, world: World, key: str) -> None:
-    recipe, checkpoint = job.recipe, job.out / output.CHECKPOINT
+    recipe, checkpoint = job.recipe, job.out / CHECKPOINT
     batches = data.batches(recipe.batch_size, recipe.epochs, job.seed)
     learner.resume(checkpoint, key)
     first = len(learner.losses)

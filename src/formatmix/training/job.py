@@ -10,7 +10,8 @@ from formatmix.core.errors import InputError
 from formatmix.pretrained.hardware import INT8, device_name, dtype_name
 from formatmix.pretrained.weights import Weights
 from formatmix.storage.folders import Mix
-from formatmix.storage.store import Manifest, OutputSettings, peek_manifest
+from formatmix.storage.manifests import ModelInputs, ModelManifest, ModelSettings
+from formatmix.storage.store import OutputSettings
 from formatmix.training.recipe import Recipe
 
 
@@ -57,6 +58,7 @@ class Job:
             raise InputError(f"{self.base.source} is quantised, and --full needs unquantised weights")
         if self.dtype is not None:
             check_trainable(self.dtype)
+        self.mix.refuse_unfinished()
         if next(self.mix.rows(), None) is None:
             raise InputError(f"{self.mix.path} has no rows")
 
@@ -73,21 +75,14 @@ class Job:
         }
 
     @cached_property
-    def manifest(self) -> Manifest:
-        mix = self.mix.manifest.model_dump(include={"settings", "summary", "command"})
-        inputs = {"mix": self.mix.fingerprint, "model": self.base.fingerprint()}
-        settings = {**self.deciding_settings, "mix": mix}
-        return Manifest(kind="model", command=self.command, settings=settings, inputs=inputs)
+    def manifest(self) -> ModelManifest:
+        return ModelManifest(
+            command=self.command,
+            settings=ModelSettings.model_validate({**self.deciding_settings, "mix": self.mix.manifest}),
+            inputs=ModelInputs(mix=self.mix.fingerprint, model=self.base.fingerprint()),
+        )
 
     def hardware(self) -> tuple[str, str]:
         """The device and the dtype of this machine."""
         device = device_name(self.device)
         return device, dtype_name(self.dtype, device)
-
-    def is_done(self) -> bool:
-        """Whether the folder holds this result, undamaged."""
-        found = peek_manifest(self.out)
-        if found is None or found.inputs != self.manifest.inputs:
-            return False
-        same = all(found.settings.get(name) == value for name, value in self.deciding_settings.items())
-        return same and found.intact(self.out)

@@ -13,7 +13,9 @@ from formatmix.models.session import Session
 from formatmix.models.settings import SessionSettings
 from formatmix.pretrained.weights import locate
 from formatmix.storage.folders import Mix
-from formatmix.storage.store import StrPath, check_output_folder, locked
+from formatmix.storage.manifests import ModelManifest
+from formatmix.storage.stage import Stage
+from formatmix.storage.store import StrPath
 from formatmix.training.job import Job, TrainSettings
 
 
@@ -46,19 +48,19 @@ def train(mix: StrPath, model: StrPath, out: StrPath, *, session: Session | None
         >>> tuned = train("mix", "HuggingFaceTB/SmolLM2-360M-Instruct", "tuned", recipe=Recipe(epochs=2))
     """
     how, folder, session = settings_of(TrainSettings, settings), Path(out), session or Session()
-    check_output_folder(folder, "model", overwrite=how.overwrite)
+    stage = Stage(folder, ModelManifest, overwrite=how.overwrite)
     options = session.options(fspath(model))
     base = locate(session.weights(fspath(model)), options.revision)
     command = train_command(mix, model, out, how, session)
     thinking = options.thinking if how.thinking is None else how.thinking
     recipe = how.recipe.for_model(base.config, how.full)
     job = Job(Mix(mix), base, folder, how.full, how.seed, recipe, options.device, options.dtype, thinking, command)
-    if job.is_done():
+    if stage.is_done(job.manifest):
         log.info("%s already holds this model", folder)
         return folder
     device, dtype = job.hardware()
     from formatmix.training.fit import fit
 
-    with locked(folder) if leads() else nullcontext():
-        fit(job, device, dtype)
+    with stage if leads() else nullcontext():
+        fit(job, stage, device, dtype)
     return folder

@@ -6,6 +6,7 @@ from formatmix.comparison.compare import Comparison
 from formatmix.reporting.results import Results, points
 from formatmix.reporting.tables import Cell, Stat, Table
 from formatmix.storage.folders import Run
+from formatmix.storage.manifests import RunManifest
 from formatmix.storage.store import peek_manifest
 
 
@@ -15,9 +16,10 @@ def _banks(results: Results) -> Iterator[tuple[str, list[Run]]]:
     for bank in sorted(holder.parent.glob("transfer/*")) if holder.name == "runs" else ():
         manifests = [peek_manifest(bank / run.name) for run in results.runs]
         identities = [
-            manifest.settings.get("identity") if manifest and manifest.complete else "" for manifest in manifests
+            manifest.settings.identity if isinstance(manifest, RunManifest) and manifest.complete else None
+            for manifest in manifests
         ]
-        if identities == [run.manifest.settings.get("identity") for run in results.runs]:
+        if identities == [run.manifest.settings.identity for run in results.runs]:
             yield bank.name, [Run(bank / run.name) for run in results.runs]
 
 
