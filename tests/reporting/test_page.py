@@ -196,7 +196,7 @@ def test_checkpoints_give_one_table_and_a_curve(corpus, tmp_path):
 
 def test_unfinished_work_is_flagged_and_the_commands_start_with_build_and_hold_no_secret(corpus, tmp_path):
     asked = Questions.of_corpus(corpus, "test")
-    old = {"settings": {"sources": ["bank.csv"], "seed": 3, "rewriter": "x"}, "summary": {}, "complete": False}
+    old = CorpusManifest(complete=False, command="formatmix build bank.csv --out CORPUS --seed 3")
     model = "m@http://me:hunter2@127.0.0.1/v1?key=hunter3"
     common = {"model": model, "command": f"formatmix eval c --model {model}", "questions": replace(asked, corpus=old)}
     for name, extra in (("base", {}), ("full", {"api_key": "hunter4", "note": "sk-hunter5"})):
@@ -213,7 +213,7 @@ def test_unfinished_work_is_flagged_and_the_commands_start_with_build_and_hold_n
         assert f"<b>Warning:</b> {warning}" in text
     assert '"commands"><code>formatmix build bank.csv --out CORPUS --seed 3</code>' in text
     assert "hunter" not in text
-    recorded = replace(asked, corpus=old | {"command": "formatmix build mine"})
+    recorded = replace(asked, corpus=CorpusManifest(command="formatmix build mine"))
     run = made_up_run(tmp_path / "new", None, solving(1, 1, 1, 1), questions=recorded)
     assert '"commands"><code>formatmix build mine</code>' in report(run, tmp_path / "page.html").read_text()
 

@@ -165,14 +165,12 @@ class Evaluation:
         self,
         questions: Questions,
         responses: Collection[Response],
-        stage: Stage[RunManifest] | Path,
+        stage: Stage[RunManifest],
         command: str = "",
         stopped_early: bool | None = None,
     ) -> Run:
         """Write the run. Call it after the asking, which shows what the server takes."""
         how, model, asking = self.settings, self.model, self._asking(questions)
-        if isinstance(stage, Path):
-            stage = Stage(stage, RunManifest, overwrite=how.overwrite)
         words = ["eval", questions.source, "--model", model.label, "--out", stage.out]
         repeat = (command or repeat_command(words, how, self.session.settings)) if model.is_cached else None
         summary = RunSummary(

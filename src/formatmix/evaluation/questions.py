@@ -14,12 +14,8 @@ from formatmix.evaluation.settings import EvalSettings
 from formatmix.evaluation.settings import Part as Part
 from formatmix.formats import SOURCE_FORMAT, Draft, to_variant
 from formatmix.storage.folders import Corpus
-from formatmix.storage.manifests import CorpusManifest, CorpusSettings, CorpusSummary, RunManifest
+from formatmix.storage.manifests import CorpusManifest, CorpusSettings, CorpusSummary
 from formatmix.storage.store import StrPath
-
-
-def formats_of(manifest: CorpusManifest | RunManifest) -> tuple[str, ...]:
-    return tuple(manifest.settings.formats)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from formatmix.models.protocol import Reply
 from formatmix.statistics.item_scores import Scores, framed_ids
 from formatmix.statistics.run_metrics import metrics
 from formatmix.storage.folders import Run
-from formatmix.storage.manifests import CorpusManifest, RunInputs, RunManifest, RunSettings, RunSummary
+from formatmix.storage.manifests import RunInputs, RunManifest, RunSettings, RunSummary
 from formatmix.storage.stage import Files, Stage
 
 _CAUSES_SHOWN = 3
@@ -77,7 +77,7 @@ def write_run(
 ) -> Run:
     """Score the responses and store them with what was asked. The corpus's manifest is added to the summary."""
     missing, causes = _causes(responses)
-    summary = summary.model_copy(update={"corpus": CorpusManifest.model_validate(questions.corpus)})
+    summary = summary.model_copy(update={"corpus": questions.corpus})
     outcome = {"complete": not missing, "command": command, "summary": summary}
     manifest = run_manifest(questions, settings).model_copy(update=outcome)
     files: Files = {

@@ -8,7 +8,7 @@ from typing import Any
 
 from formatmix.core.errors import InputError
 from formatmix.core.progress import log
-from formatmix.core.settings import recorded, settings_of, takes
+from formatmix.core.settings import settings_of, takes
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.settings import Part
 from formatmix.formats import gold_target
@@ -23,7 +23,9 @@ from formatmix.integrations.preferences import (
 from formatmix.mixing.answer_form import rows_to_train_on
 from formatmix.models.repeat import repeat_command
 from formatmix.storage.folders import Corpus, Mix, Run
-from formatmix.storage.store import Manifest, OutputSettings, StrPath, claimed, peek_manifest, write_folder
+from formatmix.storage.manifests import ExportInputs, ExportManifest, ExportTarget
+from formatmix.storage.stage import Stage
+from formatmix.storage.store import OutputSettings, StrPath, peek_manifest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,17 +129,16 @@ def export(source: StrPath, to: str, out: StrPath, **settings: Any) -> Path:
         >>> pairs = export("corpus", "trl-dpo", "pairs")
     """
     how, tool, folder = settings_of(ExportSettings, settings), _tool(to), Path(out)
-    with claimed(folder, "export", overwrite=how.overwrite):
+    with Stage(folder, ExportManifest, overwrite=how.overwrite) as stage:
         found = peek_manifest(Path(source))
         kind = found.kind if found else "corpus"
         opened = Mix(source) if kind == "mix" else Run(source) if kind == "run" else Corpus(source)
-        manifest = Manifest(
-            kind="export",
+        manifest = ExportManifest(
             command=repeat_command(["export", source, "--to", tool, "--out", out], how),
-            settings={"to": tool} | (recorded(how) if tool in _EVALUATORS else {}),
-            inputs={kind: opened.fingerprint},
+            settings=ExportTarget(to=tool, split=how.split) if tool in _EVALUATORS else ExportTarget(to=tool),
+            inputs=ExportInputs.model_validate({kind: opened.fingerprint}),
         )
-        write_folder(folder, manifest, _files(opened, tool, folder, how), overwrite=how.overwrite)
+        stage.publish(manifest, _files(opened, tool, folder, how))
     return folder
 
 
@@ -148,6 +149,7 @@ def _files(source: Corpus | Mix | Run, tool: str, out: Path, how: ExportSettings
         if tool not in _TRAINERS:
             return _PREFERENCES.get(tool, _hub_corpus)(source)
     elif isinstance(source, Mix) and tool in (*_TRAINERS, _HUB):
+        source.refuse_unfinished()
         return _TRAINERS.get(tool, _hub_mix)(source)
     elif isinstance(source, Run) and tool == _DPO:
         return pairs_from_replies(source)

@@ -12,7 +12,6 @@ from jinja2 import Environment
 
 from formatmix.core.errors import InputError
 from formatmix.core.records import Item, Variant
-from formatmix.evaluation.questions import formats_of
 from formatmix.formats import gold_target
 from formatmix.statistics.item_scores import Scores, framed_ids
 from formatmix.storage.folders import Corpus, Run
@@ -57,7 +56,7 @@ def table_of(folder: Corpus | Run, by: str) -> pa.Table:
     if isinstance(folder, Corpus):
         rows, columns = (_item_rows(folder), _ITEM) if by == "item" else (_variant_rows(folder), _VARIANT)
     elif by == "item":
-        solved = {f"solved_{name}": _FLAG for name in formats_of(folder.manifest)}
+        solved = {f"solved_{name}": _FLAG for name in folder.manifest.settings.formats}
         rows, columns = _scored_rows(folder), _ITEM | solved | {"solved": _TEXTS, "pass_any": _FLAG, "pass_all": _FLAG}
     else:
         rows, columns = _reply_rows(folder), _REPLY
@@ -136,7 +135,7 @@ def html_of(folder: Corpus | Run) -> str:
     tables = _shown_run(folder) if isinstance(folder, Run) else _shown_corpus(folder)
     title = f"{folder.manifest.kind.capitalize()} {folder.path}{'' if folder.manifest.complete else ' (unfinished)'}"
     if isinstance(folder, Run):
-        title += f": {folder.manifest.settings.get('model', 'a model')} on {folder.metrics['items']:,} items"
+        title += f": {folder.manifest.settings.model or 'a model'} on {folder.metrics['items']:,} items"
     return _DISPLAY.render(title=title, tables=tables, note="All rows: .to_pandas() or .to_polars()")
 
 
@@ -171,7 +170,7 @@ def _shown_run(run: Run) -> list[_ShownTable]:
 
 
 def _shown_corpus(corpus: Corpus) -> list[_ShownTable]:
-    kept = corpus.manifest.summary.get("kept", {})
+    kept = corpus.manifest.summary.kept
     firsts = islice((variant for variant in corpus.variants() if variant.paraphrase == 0), _ROWS_SHOWN)
     return [
         _ShownTable(("split", "items"), [(split, f"{count:,}") for split, count in kept.items()]),

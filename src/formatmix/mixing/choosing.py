@@ -56,7 +56,7 @@ class Chosen:
 
 def choose(corpus: Corpus, items: Mapping[str, Item], strategy: Strategy, how: MixSettings) -> Chosen:
     """Every item as multiple choice, and the strategy's share of them in their other formats too."""
-    expand = corpus.manifest.settings.get("expand")
+    expand = corpus.manifest.settings.expand
     variants = _paraphrases(corpus, items, how)
     share = 1.0 if strategy in ("full", "manners") else 0.0
     if strategy in PARTIAL:
@@ -94,7 +94,7 @@ def _paraphrases(corpus: Corpus, item_ids: Collection[str], how: MixSettings) ->
 
 
 def _ranking(base: Run, corpus: Corpus, item_ids: Collection[str], seed: int) -> list[str]:
-    if base.manifest.inputs["corpus"] != corpus.fingerprint:
+    if base.manifest.inputs.corpus != corpus.fingerprint:
         raise InputError(f"--base {base.path} is a run on another corpus")
     scores = Scores.of(base)
     if scores.lazy:

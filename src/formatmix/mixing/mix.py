@@ -36,7 +36,9 @@ from formatmix.models.handle import ModelHandle
 from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.storage.folders import Corpus, Mix, Run
-from formatmix.storage.store import Manifest, StrPath, claimed, write_folder
+from formatmix.storage.manifests import MixInputs, MixManifest, MixOptions, MixSummary
+from formatmix.storage.stage import Stage
+from formatmix.storage.store import StrPath
 
 _NOTABLE_CUT_OFF_SHARE = 0.25
 
@@ -104,7 +106,7 @@ class Mixing:
     ) -> None:
         self._corpus, self._strategy, self._how = Corpus(corpus), strategy, how
         self._session, self._maker = session, maker
-        check_strategy(strategy, how.fraction, self._corpus.manifest.settings.get("expand"))
+        check_strategy(strategy, how.fraction, self._corpus.manifest.settings.expand)
         _check_partners(strategy, how)
         self._items: dict[str, Item] = {item.id: item for item in self._corpus.items() if item.split == "train"}
         if not self._items:
@@ -132,7 +134,7 @@ class Mixing:
         kinds = [(langs.get(each.item_id, "en"), each.format) for each in like]
         return easy_variants(kinds, self._corpus.items(), self._how.seed)
 
-    def _wanted(self) -> Manifest:
+    def _wanted(self) -> MixManifest:
         """A setting stands here only where it has an effect, and a file or a model as its hash in the inputs."""
         how = self._how
         settings: dict[str, JsonValue] = {"strategy": self._strategy, "paraphrases": how.paraphrases, "seed": how.seed}
@@ -142,7 +144,7 @@ class Mixing:
         if self._strategy == "targeted" and how.base is not None:
             inputs["base"] = Run(how.base).fingerprint
         if self._other:
-            matched = {key: value for key, value in self._other.manifest.settings.items() if key != "seed"}
+            matched = self._other.manifest.settings.as_json(without=("seed",))
             settings |= {"match": matched, "match_tokens": how.match_tokens}
             inputs["match"] = self._other.fingerprint
         if self._maker:
@@ -160,7 +162,7 @@ class Mixing:
         if how.blend is not None:
             settings |= {"blend": Path(how.blend).name, "blend_ratio": how.blend_ratio}
             inputs["blend"] = file_digest(Path(how.blend))
-        return Manifest(kind="mix", settings=settings, inputs=inputs)
+        return MixManifest(settings=MixOptions.model_validate(settings), inputs=MixInputs.model_validate(inputs))
 
     async def _make(self) -> _Made:
         how, maker, reasons = self._how, self._maker or GoldTargets(), False
@@ -183,18 +185,18 @@ class Mixing:
             rows += _blended(self._chat, _rows_for_share(how.blend_ratio, len(rows)), how)
         return _Made(rows, origins, replayed)
 
-    def _summary(self, made: _Made) -> dict[str, JsonValue]:
+    def _summary(self, made: _Made) -> MixSummary:
         easy = self._strategy == MANNERS
-        return {
-            "rows": len(made.rows),
-            "items": len({variant.item_id for variant in self._variants}) if easy else len(self._items),
-            "expanded_share": 0.0 if easy else len(self._chosen.expanded) / len(self._items),
-            "rows_by_format": dict(Counter(row.format for row in made.rows)),
-            "targets": dict(sorted(made.origins.items())),
-            "replay_cut_off": made.replayed.cut_off,
-            "corpus": self._corpus.fingerprint,
-            "trained_on": [] if easy else self._corpus.manifest.summary.get("trained_on", []),
-        }
+        return MixSummary(
+            rows=len(made.rows),
+            items=len({variant.item_id for variant in self._variants}) if easy else len(self._items),
+            expanded_share=0.0 if easy else len(self._chosen.expanded) / len(self._items),
+            rows_by_format=dict(Counter(row.format for row in made.rows)),
+            targets=dict(sorted(made.origins.items())),
+            replay_cut_off=made.replayed.cut_off,
+            corpus=self._corpus.fingerprint,
+            trained_on=[] if easy else self._corpus.manifest.summary.trained_on,
+        )
 
     def expect(self) -> None:
         """Add the model's calls to the session's forecast."""
@@ -206,16 +208,19 @@ class Mixing:
 
     def write(self, out: Path) -> Mix:
         how, manifest = self._how, self._wanted()
-        asks_again = how.overwrite or self._maker is not None or (self._session.fresh and "model" in manifest.inputs)
-        with claimed(out, "mix", overwrite=how.overwrite) as stored:
-            if stored and not asks_again and stored.fulfils(manifest, out):
-                return Mix(out)
+        stage = Stage(out, MixManifest, overwrite=how.overwrite)
+        # Nothing tells whether a caller's target maker would give the same targets again.
+        asks_again = self._maker is not None or (self._session.fresh and manifest.inputs.model is not None)
+        if not asks_again and stage.is_done(manifest):
+            return Mix(out)
+        with stage:
             made = self._session.run(self._make())
             _check_made(made)
             words = ["mix", self._corpus.path, "--strategy", self._strategy, "--out", out]
             command = None if self._maker else repeat_command(words, how, self._session.settings)
             done = {"command": command, "summary": self._summary(made), "complete": not made.failed}
-            write_folder(out, manifest.model_copy(update=done), {"train.jsonl": made.rows}, overwrite=how.overwrite)
+            missing = f"{made.failed:,} requests failed"
+            stage.publish(manifest.model_copy(update=done), {"train.jsonl": made.rows}, missing=missing)
         if made.failed:
             raise FailedRepliesError(
                 f"{made.failed:,} requests failed, and {out} lacks their rows. The same command asks only for those"

@@ -26,7 +26,9 @@ from formatmix.statistics.paired import differences, mark_significant
 from formatmix.statistics.result_types import GateResult, Verdict
 from formatmix.statistics.sequential import first_settled, looks
 from formatmix.storage.folders import Run
-from formatmix.storage.store import OutputSettings, StrPath, claimed, refuse_adopted
+from formatmix.storage.manifests import RunManifest
+from formatmix.storage.stage import Stage
+from formatmix.storage.store import OutputSettings, StrPath
 
 # A run keeps its prompts as they were sent and no training item, so these ways of asking need the corpus itself.
 _NEED_THE_CORPUS = ("shots", "reason", "instructions")
@@ -51,13 +53,13 @@ def _questions_of(base: Run, corpus: str | None) -> Questions:
     stored = base.manifest.settings
     if corpus is not None:
         questions = questions_of(corpus, settings_of_run(base))
-        if questions.fingerprint != base.manifest.inputs["corpus"]:
+        if questions.fingerprint != base.manifest.inputs.corpus:
             raise InputError(f"{corpus} is not the corpus that {base.path} was asked")
         return questions
-    if needs := [name for name in _NEED_THE_CORPUS if name in (stored.get("asking") or {})]:
+    if needs := [name for name in _NEED_THE_CORPUS if name in stored.asking]:
         raise InputError(f"{base.path} was asked with --{needs[0]}: give its corpus with --corpus")
-    fingerprint, about = base.manifest.inputs["corpus"], base.manifest.summary["corpus"]
-    shape = stored["split"], tuple(stored["formats"]), stored["paraphrases"]
+    fingerprint, about = base.manifest.inputs.corpus, base.manifest.summary.corpus
+    shape = stored.split, tuple(stored.formats), stored.paraphrases
     return Questions(list(base.items()), base.variants, fingerprint, about, str(base.path), *shape)
 
 
@@ -80,11 +82,11 @@ class StoppingGate:
         cls, base: Run, model: object, settings: GateSettings, session: Session, tokenizer: object = None
     ) -> "StoppingGate":
         """Refuse whatever would keep the gate from a verdict. Sends nothing."""
-        if not base.manifest.complete or base.manifest.summary.get("stopped_early"):
+        if not base.manifest.complete or base.manifest.summary.stopped_early:
             raise IncompleteError(
                 f"the gate cannot judge against {base.path}, which lacks replies: finish it with `eval`"
             )
-        if not base.manifest.settings.get("sampling"):
+        if not base.manifest.settings.sampling:
             raise InputError(f"{base.path} does not record how its model was asked: use `eval`, then `compare`")
         scores = Scores.of(base, framed=frozenset())
         if not scores.scored_i.any():
@@ -95,7 +97,7 @@ class StoppingGate:
             model, replace(settings_of_run(base), overwrite=settings.overwrite), session, tokenizer
         )
         deciding = session.run(evaluation.deciding_settings(questions))
-        if deciding["asking"] != (base.manifest.settings.get("asking") or {}):
+        if deciding.asking != base.manifest.settings.asking:
             raise InputError(f"the file of --instructions has changed since {base.path} was asked")
         return cls(base, evaluation, settings, questions, scores)
 
@@ -127,16 +129,16 @@ class StoppingGate:
             if first_settled(np.array(self.changes), self.settings.max_drop)[0] < end:
                 return
 
-    def _store(self, out: Path) -> Run:
+    def _store(self, stage: Stage[RunManifest]) -> Run:
         model, session = self.evaluation.model, self.evaluation.session
         asked = {response.item_id for response in self.responses}
         items = [item for item in self.questions.items if item.id in asked]
         place = {item.id: row for row, item in enumerate(items)}
-        words = ["gate", self.base.path, "--model", model.label, "--out", out]
+        words = ["gate", self.base.path, "--model", model.label, "--out", stage.out]
         return self.evaluation.store(
             self.questions.only(items),
             sorted(self.responses, key=lambda response: place[response.item_id]),
-            out,
+            stage,
             command=repeat_command(words, self.settings, session.settings, always=["max_drop"]),
             stopped_early=len(items) < len(self.questions.items),
         )
@@ -156,14 +158,14 @@ class StoppingGate:
     def run(self, out: Path) -> GateResult:
         if out.resolve() == self.base.path.resolve():
             raise InputError(f"{out} is the base run: choose another --out")
-        with claimed(out, "run", overwrite=self.settings.overwrite) as stored:
-            refuse_adopted(out, stored, overwrite=self.settings.overwrite)
+        with Stage(out, RunManifest, overwrite=self.settings.overwrite) as stage:
+            stored = stage.stored
             # A whole run is worth more than the part of one that would take its place.
-            if stored and stored.complete and "stopped_early" not in stored.summary and not self.settings.overwrite:
+            if stored and stored.complete and stored.summary.stopped_early is None and not self.settings.overwrite:
                 raise InputError(f"{out} holds a finished run of `eval`: choose another --out, or add --overwrite")
             self.evaluation.warn_of_bias(self.questions)
             self.evaluation.session.run(self._ask_until_settled())
-            run = self._store(out)
+            run = self._store(stage)
         raise_for_failures(run)
         for warning in unfinished([self.base], [self.base.name]) + confounds(
             [self.base, run], [self.base.name, run.name]

@@ -67,7 +67,7 @@ def _add_build_command(corpus: Stored) -> None:
     """The first release stored no command with a corpus, so one is put together from its settings."""
     settings = corpus.get("settings", {})
     from_first_release = "rewriter" in settings and "formats" not in settings
-    if not from_first_release:
+    if not from_first_release or corpus.get("command"):
         return
     given = {name: settings.get(name) for name, default in _FIRST_BUILD_FLAGS.items() if settings.get(name) != default}
     words = ["formatmix", "build", *settings["sources"], "--out", "CORPUS"]

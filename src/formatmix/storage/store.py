@@ -131,13 +131,6 @@ def claimed(folder: Path, kind: Kind, *, overwrite: bool = False) -> Iterator[Ma
         yield stored
 
 
-def refuse_adopted(folder: Path, stored: Manifest | None, *, overwrite: bool) -> None:
-    if stored:
-        from formatmix.storage.stage import Stage
-
-        Stage(folder, type(stored), overwrite=overwrite).refuse_adopted()
-
-
 def write_folder(folder: Path, manifest: Manifest, files: Any, *, overwrite: bool = False) -> Manifest:
     from formatmix.storage.stage import Stage
 

@@ -23,9 +23,6 @@ class MixOptions(Section):
     blend: str | None = None
     blend_ratio: float | None = None
 
-    def items(self) -> list[tuple[str, JsonValue]]:
-        return list(self.as_json().items())
-
 
 class MixInputs(Section):
     corpus: str = ""
@@ -34,6 +31,8 @@ class MixInputs(Section):
     match: str | None = None
     model: str | None = None
     """Set where a model was asked for targets or for replayed replies."""
+    targets: str | None = None
+    """The version of the form of the targets."""
     grader: str | None = None
     replay: str | None = None
     blend: str | None = None
