@@ -1,22 +1,25 @@
 """Paired differences between runs, on the items that all of them scored."""
 
 import hashlib
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from math import comb
 from os import PathLike
 from statistics import median
 from typing import Any
 
 import numpy as np
 
+from formatmix.comparison.lineage import bases_of, unrelated
 from formatmix.core.errors import IncompleteError, InputError
 from formatmix.core.progress import log
 from formatmix.core.settings import settings_of, takes
-from formatmix.core.text import HAN
+from formatmix.core.text import count_words
+from formatmix.diagnosis.findings import Diagnosis, cause_changes, pooled
+from formatmix.diagnosis.suspect_items import shown_options, suspect_items
 from formatmix.evaluation.arms import Arm, arms_of, run_names, training_of
 from formatmix.evaluation.cautions import asked_differently, confounds, habits, identical, unfinished
 from formatmix.evaluation.finding_runs import find_runs, step_of
@@ -32,7 +35,6 @@ from formatmix.storage.folders import Run
 from formatmix.storage.store import StrPath
 
 MANNERS = "manners"
-_WORD = re.compile(rf"{HAN.pattern}|(?:(?!{HAN.pattern})\S)+")
 
 
 class NothingInCommonError(InputError):
@@ -54,9 +56,9 @@ class _ReplyTexts:
         hashed, lengths = hashlib.sha256(), defaultdict[str, Counter[int]](Counter)
         readings = defaultdict[str, Counter[str]](Counter)
         for reply in run.responses():
-            hashed.update(repr((reply.variant_id, reply.response)).encode())
+            hashed.update(f"{reply.variant_id}\0{reply.response}\0".encode())
             if reply.outcome != "error":
-                lengths[reply.format][sum(any(map(str.isalnum, word)) for word in _WORD.findall(reply.response))] += 1
+                lengths[reply.format][count_words(reply.response)] += 1
             if reply.picked:
                 readings[reply.format][reply.picked] += 1
         return cls(hashed.hexdigest(), lengths, readings)
@@ -82,12 +84,23 @@ class Comparison:
             )
         self.runs, self.names = runs, list(names or run_names(runs))
         self.arms, self.guards = arms_of(runs, self.names), guards_of(runs, guards)
+        self.bases = bases_of(runs, self.arms, self.guards)
         self.all_scores = [scores.where([item.id in common for item in scores.items]) for scores in stored]
         self.scores = [scores.where(scores.full_i) for scores in self.all_scores]
 
     @cached_property
     def _texts(self) -> list[_ReplyTexts]:
         return [_ReplyTexts.of(run) for run in self.runs]
+
+    @cached_property
+    def diagnoses(self) -> dict[Arm, Diagnosis]:
+        """Each arm's causes. Unlike a run by itself, several unrelated models can show that an item is at fault."""
+        scores = {arm: pooled(self._seeds(arm)) for arm in self.arms}
+        # One model under two names is a single witness.
+        distinct = {self._texts[arm.members[0]].digest: scores[arm] for arm in unrelated(self.runs, self.bases)}
+        witnesses = list(distinct.values())
+        suspects = suspect_items(witnesses, shown_options(self.runs[0].variants())) if len(witnesses) > 1 else None
+        return {arm: Diagnosis.of(scores[arm], suspects) for arm in self.arms}
 
     def _seeds(self, arm: Arm) -> list[Scores]:
         return [self.scores[place] for place in arm.members]
@@ -103,6 +116,7 @@ class Comparison:
             "after": after.name,
             **statistics_of(changes(full)),
             "readable": changes([scores.where(readable_i) for scores in full]),
+            "causes": cause_changes(self.diagnoses[before], self.diagnoses[after]),
             **by_part([self.all_scores[place] for place in before.members + after.members], changes),
         }
 
@@ -110,11 +124,19 @@ class Comparison:
         first, *others = self.arms
         chosen = combinations(self.arms, 2) if all_pairs else ((first, arm) for arm in others)
         pairs = [self._pair(before, after) for before, after in chosen]
-        mark_significant(pairs)
-        mark_significant([pair["readable"] for pair in pairs])
-        for parts in zip(*map(each_part, pairs), strict=True):
-            mark_significant([part for _, part in parts])
+        _mark_significant_in_every_part(pairs)
         return pairs
+
+    def _lead(self, described: Sequence[ArmResult]) -> Pair | None:
+        """The most consistent arm against the next one. Names break a tie, so the order of the runs plays no part."""
+        if len(self.arms) < 2 or not self.scores[0].items:
+            return None
+        pass_all = {arm["name"]: arm["pass_all"]["value"] or 0 for arm in described}
+        first, second, *_ = sorted(self.arms, key=lambda arm: (-pass_all[arm.name], arm.name))
+        lead = self._pair(second, first)
+        # The results chose this pair among all the pairs, so its p-values are corrected for their number.
+        _mark_significant_in_every_part([lead] * comb(len(self.arms), 2))
+        return lead
 
     def _median_words(self, arm: Arm, format: str) -> float | None:
         lengths = sum((self._texts[place].lengths[format] for place in arm.members), Counter[int]())
@@ -131,6 +153,8 @@ class Comparison:
             "strategy": mix.settings.strategy if mix else None,
             "expanded_share": mix.summary.expanded_share if mix else None,
             "training_tokens": round(sum(tokens) / len(tokens)) if tokens else None,
+            "tuned_from": base.name if (base := self.bases[arm]) else None,
+            "diagnosis": self.diagnoses[arm].findings,
             "step": step_of(self.runs[arm.members[0]]),
             "samples": seeds[0].samples,
             **statistics_of(arm_shares(seeds)),
@@ -202,6 +226,7 @@ class Comparison:
             "formats": list(self.scores[0].formats),
             "arms": arms,
             "pairs": pairs,
+            "lead": self._lead(arms),
             "gain_recovered": self._gain_recovered(arms),
             "beyond_manners": self._beyond_manners(arms),
             "losses": [
@@ -219,6 +244,13 @@ class Comparison:
             "curve": sorted(steps, key=steps.__getitem__) if len(set(steps.values())) > 1 else [],
             "warnings": self._warnings(),
         }
+
+
+def _mark_significant_in_every_part(pairs: Sequence[Pair]) -> None:
+    mark_significant(pairs)
+    mark_significant([pair["readable"] for pair in pairs])
+    for parts in zip(*map(each_part, pairs), strict=True):
+        mark_significant([part for _, part in parts])
 
 
 def _rest_of(share: Figure | None) -> Figure | None:

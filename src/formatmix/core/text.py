@@ -32,6 +32,9 @@ _CONTENT = re.compile(
     | [.(\[](?=\d) | (?<=\d)[!)\]] | (?<=\d)[,:;、 ](?=[ ]?\d)"""
 )
 _RAISED = re.compile(r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻]+")
+# The kinds of character by which words are counted. Nearly every code point past the last one here is a letter.
+_MARK, _GAP, _LETTER, _HAN = range(4)
+_LAST_CODE_POINT = 0x20000
 
 
 def language_of(text: str, usual: str = "en") -> str:
@@ -91,9 +94,31 @@ def tidy(text: str) -> str:
     return _SPACE.sub(" ", text).strip()
 
 
+def _kind(character: str) -> int:
+    if character.isalnum():
+        return _HAN if HAN.match(character) else _LETTER
+    return _GAP if character.isspace() else _MARK
+
+
+@cache
+def _kind_by_code_point() -> bytes:
+    return bytes(_kind(chr(code_point)) for code_point in range(_LAST_CODE_POINT + 1))
+
+
 def count_words(text: str) -> int:
-    """The number of words. Each Chinese character counts as one, and a mark that stands alone does not."""
-    return sum(any(map(str.isalnum, word)) for word in HAN.sub(r" \g<0> ", text).split())
+    """Each Chinese character counts as a word, and marks that stand alone do not.
+
+    A reasoning model's run holds gigabytes of text, so the counting is done on arrays and never word by word.
+    """
+    # Importing numpy here keeps it out of the commands that count nothing.
+    import numpy as np
+
+    code_points = np.frombuffer(f" {text}".encode("utf-32-le", "surrogatepass"), np.uint32)
+    with_marks = np.frombuffer(_kind_by_code_point(), np.uint8).take(code_points, mode="clip")
+    kinds = np.frombuffer(with_marks.tobytes().translate(None, bytes([_MARK])), np.uint8)
+    is_letter = kinds == _LETTER
+    starts_of_words = is_letter[1:] & ~is_letter[:-1]
+    return int(np.count_nonzero(starts_of_words) + np.count_nonzero(kinds == _HAN))
 
 
 def fold(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from formatmix.core.errors import IncompleteError
 from formatmix.core.records import Item, Response, Variant
+from formatmix.diagnosis.findings import Diagnosis
 from formatmix.evaluation.questions import Questions
 from formatmix.grading.graders import Grader
 from formatmix.grading.rules import Task
@@ -103,7 +104,9 @@ def metrics_file(
         samples=settings.samples,
         framed=framed_ids(variants),
     )
-    return json.dumps(metrics(scores, manifest.summary.corpus), indent=2, allow_nan=False) + "\n"
+    figures = metrics(scores, manifest.summary.corpus)
+    figures["diagnosis"] = Diagnosis.of(scores).findings
+    return json.dumps(figures, indent=2, allow_nan=False) + "\n"
 
 
 def raise_for_failures(run: Run) -> None:

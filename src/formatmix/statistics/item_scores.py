@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from formatmix.core.records import PARAPHRASES, Item, Outcome, Response, Variant
+from formatmix.core.records import LETTERS, PARAPHRASES, Item, Outcome, Response, Variant
 from formatmix.formats import FORMATS
 from formatmix.storage.folders import Run
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 CORRECT, INCORRECT, ERROR = (OUTCOMES.index(name) for name in ("correct", "incorrect", "error"))
 NOT_ASKED = -1
+PICKS = (*LETTERS, "true", "false")
+NO_PICK = -1
 
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
@@ -47,6 +49,10 @@ class Scores:
     samples: int = 1
     framed: frozenset[str] = frozenset()
     """The ids of the items that are asked in a fixed frame."""
+    picked_ifp: NDArray[np.int8] | None = None
+    """An index into PICKS, or NO_PICK. Read it through `picks_ifp`."""
+    tokens_ifp: NDArray[np.int32] | None = None
+    """The length of each reply in tokens."""
 
     @classmethod
     def tally(
@@ -64,12 +70,17 @@ class Scores:
         row = {item.id: number for number, item in enumerate(items)}
         outcome_ifp = np.full((len(items), len(formats), samples * paraphrases), NOT_ASKED, np.int8)
         unsure_ifp = np.zeros(outcome_ifp.shape, np.bool_)
+        picked_ifp = np.full(outcome_ifp.shape, NO_PICK, np.int8)
+        tokens_ifp = np.zeros(outcome_ifp.shape, np.int32)
         for response in responses:
             place = (response.sample or 0) * paraphrases + response.paraphrase
             cell = row[response.item_id], formats.index(response.format), place
             outcome_ifp[cell] = OUTCOMES.index(response.outcome)
             unsure_ifp[cell] = not response.sure and response.outcome != "error"
-        return cls(items, formats, outcome_ifp, unsure_ifp, lazy, samples, framed)
+            tokens_ifp[cell] = response.completion_tokens
+            if response.picked in PICKS:
+                picked_ifp[cell] = PICKS.index(response.picked)
+        return cls(items, formats, outcome_ifp, unsure_ifp, lazy, samples, framed, picked_ifp, tokens_ifp)
 
     @classmethod
     def of(cls, run: Run, framed: frozenset[str] | None = None) -> Self:
@@ -85,17 +96,23 @@ class Scores:
             framed=framed_ids(run.variants()) if framed is None else framed,
         )
 
+    def _indexed(self, index: tuple[Any, ...]) -> Self:
+        """The same scores, with the index applied to each array."""
+        arrays = {
+            name: array[index] for name, array in vars(self).items() if name.endswith("_ifp") and array is not None
+        }
+        return replace(self, **arrays)
+
     def where(self, keep_i: Flags | Sequence[bool]) -> Self:
         """The scores of some items, such as those of one subject."""
         rows = np.flatnonzero(keep_i)
         items = tuple(self.items[row] for row in rows)
-        return replace(self, items=items, outcome_ifp=self.outcome_ifp[rows], unsure_ifp=self.unsure_ifp[rows])
+        return replace(self._indexed((rows,)), items=items)
 
     def in_formats(self, formats: Sequence[str]) -> Self:
         """The scores in these formats alone, of the items that have them all."""
         columns = [self.formats.index(name) for name in formats]
-        outcome_ifp, unsure_ifp = self.outcome_ifp[:, columns], self.unsure_ifp[:, columns]
-        narrowed = replace(self, formats=tuple(formats), outcome_ifp=outcome_ifp, unsure_ifp=unsure_ifp)
+        narrowed = replace(self._indexed((slice(None), columns)), formats=tuple(formats))
         return narrowed.where(narrowed.full_i)
 
     @property
@@ -131,6 +148,11 @@ class Scores:
     @property
     def correct_ifp(self) -> Flags:
         return np.asarray(self.outcome_ifp == CORRECT)
+
+    @property
+    def picks_ifp(self) -> NDArray[np.int8]:
+        """The option or verdict that each reply settles on, where that is known."""
+        return np.full_like(self.outcome_ifp, NO_PICK) if self.picked_ifp is None else self.picked_ifp
 
     @property
     def graded_ifp(self) -> Flags:

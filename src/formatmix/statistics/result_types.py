@@ -117,6 +117,35 @@ class Parts(TypedDict, Generic[P]):
     """The other items behind pass^k, where some are framed."""
 
 
+Cause = Literal["option_position", "true_false_bias", "unanswered", "cut_off", "grader", "item", "guessing", "recall"]
+
+
+class CauseFinding(TypedDict):
+    """One cause of the gap between pass@k and pass^k."""
+
+    cause: Cause
+    points: Figure
+    """How much of the gap it accounts for, in percentage points: from 0 to 100, unlike the shares."""
+    evidence: str
+    next_step: str
+    items: int
+    """How many items are behind it. An item can be behind several causes."""
+    examples: list[str]
+    """The ids of the few items that it explains most fully."""
+
+
+class CauseChange(TypedDict):
+    """How the percentage points of one cause differ between two arms."""
+
+    cause: Cause
+    before: float
+    after: float
+    points: Figure
+    """`after` minus `before`."""
+    p_holm: float
+    outcome: Literal["removed", "reduced", "increased", "no significant change"]
+
+
 class Metrics(Shares, Parts[Shares]):
     """The figures of one run. Those at the top cover the items that have every format."""
 
@@ -130,6 +159,8 @@ class Metrics(Shares, Parts[Shares]):
     robustness_if_independent: Figure
     accuracy: dict[str, Share]
     disagreement: Disagreement
+    diagnosis: NotRequired[list[CauseFinding]]
+    """The causes of the gap, largest first. Runs that an earlier release stored lack it."""
     outcomes: dict[str, dict[str, int]]
     unsure: dict[str, int]
 
@@ -156,6 +187,9 @@ class ArmResult(Statistics[Share], Parts[PartShares]):
     strategy: str | None
     expanded_share: float | None
     training_tokens: int | None
+    tuned_from: str | None
+    """The arm whose model this one's was tuned from, where the runs record that."""
+    diagnosis: list[CauseFinding]
 
 
 class Changes(Statistics[Change]):
@@ -168,6 +202,7 @@ class Pair(Statistics[Change], Parts[Changes]):
     before: str
     after: str
     readable: Changes
+    causes: list[CauseChange]
 
 
 class BeyondManners(Statistics[Change]):
@@ -245,6 +280,8 @@ class ComparisonResult(TypedDict):
     formats: list[str]
     arms: list[ArmResult]
     pairs: list[Pair]
+    lead: Pair | None
+    """The arm with the highest pass^k (`after`) against the next highest, whatever the order of the runs."""
     gain_recovered: dict[str, Figure]
     beyond_manners: dict[str, BeyondManners]
     """By arm. Empty without an arm of the strategy `manners`."""
