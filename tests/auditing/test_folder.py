@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from formatmix import build
 from formatmix.auditing.folder import audit
 from formatmix.auditing.labels import LABELS, Label, append_label
 from formatmix.auditing.sample import Case, allocate
+from formatmix.banks import BUNDLED
 from formatmix.core.errors import InputError
 from formatmix.storage.folders import Corpus
 from formatmix.storage.store import Manifest, read_records, write_folder
@@ -139,7 +141,8 @@ def test_dropping_after_a_run_needs_its_corpus(cli, tmp_path):
     label(audit(run), "ann", lambda _, case: "bad" if case.item.id == "sums-4" else None)
     drop = ("audit", run.path, "--drop", tmp_path / "clean")
     assert "with --corpus" in cli(*drop).err
-    assert "is not the corpus" in cli(*drop, "--corpus", sum_corpus(tmp_path / "other").path).err
+    other = build(BUNDLED, tmp_path / "other", limit=5)
+    assert "is not the corpus" in cli(*drop, "--corpus", other.path).err
     assert cli(*drop, "--corpus", corpus.path).code == 0
     assert len(list(Corpus(tmp_path / "clean").items())) == 4
 

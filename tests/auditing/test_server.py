@@ -74,6 +74,6 @@ def test_checkers_are_blind_and_no_label_is_lost_to_a_kill(tmp_path):
         labels = [{"variant_id": case["variant"]["id"], "checker": "ann", "verdict": "correct"} for case in cases]
         with ThreadPoolExecutor(4) as pool:
             assert set(pool.map(lambda label: send(server, "/labels", label)[0], labels)) == {200}
-        assert send(server, "/labels?checker=bo")[1] == {"labels": {}, "results": None}
+        assert send(server, "/labels?checker=bo")[1] == {"checker": "bo", "labels": {}, "results": None}
         server.process.kill()
     assert audit(run).summary().labelled == {"ann": 36}

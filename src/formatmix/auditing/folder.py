@@ -9,7 +9,7 @@ from pathlib import Path
 
 from formatmix.auditing.clean import drop_items
 from formatmix.auditing.labels import LABELS, LabelLog
-from formatmix.auditing.sample import Case, Sample, draw_sample, inputs_of
+from formatmix.auditing.sample import Case, Sample, content_hash, draw_sample, inputs_of
 from formatmix.auditing.server import AuditDesk, AuditServer, listen
 from formatmix.auditing.summary import Summary, summarise
 from formatmix.core.errors import InputError
@@ -48,6 +48,8 @@ class Audit(Folder):
     manifest: AuditManifest
     _kind = "audit"
     _content = (_SAMPLE,)
+    _checked: Corpus | Run | None = None
+    """The folder that is checked, as it was opened."""
 
     @cached_property
     def _stored_cases(self) -> dict[str, Case]:
@@ -69,7 +71,15 @@ class Audit(Folder):
     def _listen(self, port: int) -> AuditServer:
         # A damaged file of labels is reported before anyone starts.
         self._labels.lines()
-        return listen(AuditDesk(self.manifest.summary.name, self.path, self._sample, self._labels), port)
+        return listen(
+            AuditDesk(self.manifest.summary.name, self.path, self._sample, self._labels, self._is_outdated), port
+        )
+
+    def _is_outdated(self) -> bool:
+        if self._checked is None:
+            return False
+        now = peek_manifest(self._checked.path)
+        return now is not None and now.files != self._checked.manifest.files
 
     def serve(self, port: int = 0, *, browser: bool = False) -> None:
         """Serve the page on loopback until interrupted. Port 0 takes the audit's last port, or else a free one."""
@@ -92,21 +102,26 @@ class Audit(Folder):
     def drop(self, corpus: StrPath, out: StrPath) -> Corpus:
         """Write `corpus` to `out` without the items of which any checker marked any variant bad.
 
-        Items that other audits dropped into the same `out` stay dropped.
+        Items that were dropped into the same `out` before stay dropped, unless this audit has withdrawn its marks.
         """
         source = Corpus(corpus)
-        if self._sample.inputs.corpus not in (source.fingerprint, source.manifest.audited_corpus):
+        cases = self._sample.cases
+        # By content, so that a moved corpus, or one that has lost items since, is still the same one.
+        sampled = [variant for variant in source.variants() if variant.id in cases]
+        if not sampled or any(content_hash(one) != content_hash(cases[one.id].variant) for one in sampled):
             raise InputError(f"{source.path} is not the corpus that {self.path} checks, or it has changed since")
         if not (self.path / LABELS).exists():
             raise InputError(f"{self.path} has no labels yet, so there is nothing to drop")
         bad = defaultdict(list)
-        for own in self._labels.applying_to(self._sample.cases).values():
+        for own in self._labels.applying_to(cases).values():
             for id, label in own.items():
                 if label.verdict == "bad":
-                    bad[self._sample.cases[id].item.id].append(f"{id} {label.note}".strip())
+                    bad[cases[id].item.id].append(f"{id} {label.note}".strip())
         details = {item_id: "; ".join(sorted(set(found))) for item_id, found in bad.items()}
         name = Path(os.path.relpath(self.path.resolve(), Path(out).resolve())).as_posix()
-        return drop_items(source, Path(out), name, details, file_digest(self.path / LABELS))
+        withdrawn = {cases[id].item.id for id in self._labels.withdrawn_bad_marks(cases)} - details.keys()
+        labels_hash = file_digest(self.path / LABELS)
+        return drop_items(source, Path(out), audit=name, bad=details, withdrawn=withdrawn, labels_hash=labels_hash)
 
     def _redrawn(self, checked: Corpus | Run, settings: AuditSampling) -> Sample:
         """The sample of the folder as it now is. Refuses a change that would orphan the labels."""
@@ -147,7 +162,12 @@ def read_audit(folder: StrPath, out: StrPath | None, settings: AuditSettings) ->
     if earlier != stored.manifest.settings:
         drawn = f"--size {stored.manifest.settings.size} --seed {stored.manifest.settings.seed}"
         raise InputError(f"{path} was drawn with {drawn}, and only serving the page changes its sample")
-    if stored.manifest.inputs != inputs_of(checked):
+    if stored.manifest.inputs == inputs_of(checked):
+        return stored
+    if isinstance(checked, Corpus) and stored.manifest.inputs.run is None:
+        # A new sample would lack the items that were dropped for being bad, and so flatter the corpus.
+        log.warning("%s has changed since %s was drawn, so the figures are of the corpus as it was", folder, path)
+    else:
         stored._sample = stored._redrawn(checked, earlier)
     return stored
 
@@ -173,12 +193,12 @@ def audit(folder: StrPath, out: StrPath | None = None, **given: object) -> Audit
     """
     asked = settings_of(AuditSettings, given)
     checked, path = _open(folder, out)
-    stage = Stage(path, AuditManifest)
+    stage = Stage(path, AuditManifest, flag="--out")
     previous = stage.stored
     settings = asked.over(previous.settings if previous else AuditSampling())
     wanted = AuditManifest(settings=settings, inputs=inputs_of(checked))
     if stage.is_done(wanted):
-        return Audit(path)
+        return _opened(path, checked)
     if previous and (path / _SAMPLE).exists() and previous.files:
         stored = Audit(path)
         sample = stored._redrawn(checked, settings)
@@ -190,4 +210,10 @@ def audit(folder: StrPath, out: StrPath | None = None, **given: object) -> Audit
     summary = AuditSummary(name=checked.name, sampled=len(sample.cases), population=sample.population)
     with stage:
         stage.publish(wanted.model_copy(update={"summary": summary}), {_SAMPLE: sample.cases.values()})
-    return Audit(path)
+    return _opened(path, checked)
+
+
+def _opened(path: Path, checked: Corpus | Run) -> Audit:
+    opened = Audit(path)
+    opened._checked = checked
+    return opened

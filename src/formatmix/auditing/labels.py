@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from filelock import FileLock
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
-from formatmix.auditing.sample import Case
+from formatmix.auditing.sample import Case, content_hash
 from formatmix.core.errors import InputError, describe
 from formatmix.core.hashing import digest
 from formatmix.core.jsonl import read_lines
@@ -23,6 +23,8 @@ LABELS = "labels.jsonl"
 # A note that has no verdict yet is kept apart, so that every line of LABELS has a verdict.
 NOTES = "notes.jsonl"
 REMOVED = "removed.jsonl"
+_RENAMED = "renamed.json"
+_NEW_NAMES = TypeAdapter(dict[str, str])
 
 Verdict = Literal["good", "correct", "incorrect", "bad", "unsure"]
 """`bad` is a variant that lost its answer. A sound one is `good`, or in a run has its reply judged."""
@@ -45,17 +47,23 @@ class Label(Record):
     """A hash of the prompt and the expected answer that the checker saw. Without it, they are the stored sample's."""
     reply: str | None = None
     """A hash of the reply that the checker saw."""
+    content: str | None = None
+    """A hash of the variant without its instruction, which `eval --reason` and `--instructions` change."""
+    blind_verdict: Verdict | None = None
+    """The verdict as it stood when the checker first saw the results, and with them the other verdicts."""
 
     def given_to(self, case: Case) -> Self:
         """The label with the hashes of what this case shows."""
         question = digest(case.variant.prompt, case.variant.answer)[:16]
         reply = digest(case.response.response)[:16] if case.response else None
-        return self.model_copy(update={"question": question, "reply": reply})
+        return self.model_copy(update={"question": question, "reply": reply, "content": content_hash(case.variant)})
 
     def applies_to(self, case: Case) -> bool:
-        """Whether the case still shows what was judged. A bad question stays bad, whatever the reply."""
+        """Whether the case still shows what was judged. A bad question stays bad, however it is asked."""
         now = self.given_to(case)
-        return self.question == now.question and (self.verdict == "bad" or self.reply == now.reply)
+        if self.verdict == "bad":
+            return self.content == now.content or self.question == now.question
+        return self.question == now.question and self.reply == now.reply
 
 
 Labels = dict[str, dict[str, Label]]
@@ -116,11 +124,17 @@ class LabelLog:
         self._lock = FileLock(folder / ".labels.lock")
 
     def _read(self, name: str) -> list[Label]:
-        labels = _read_log(self._folder / name)
-        return [
-            label.given_to(case) if label.question is None and (case := self._stored.get(label.variant_id)) else label
-            for label in labels
-        ]
+        return [self._with_hashes(label) for label in _read_log(self._folder / name)]
+
+    def _with_hashes(self, label: Label) -> Label:
+        """A line may lack hashes, as one written by a script does. It was then given to the stored sample's case."""
+        case = self._stored.get(label.variant_id)
+        if case is None or label.content is not None:
+            return label
+        hashed = label.given_to(case)
+        if label.question is None:
+            return hashed
+        return label.model_copy(update={"content": hashed.content}) if label.question == hashed.question else label
 
     def lines(self) -> list[Label]:
         """Notes come first, so that a verdict given later replaces the note that it took over."""
@@ -140,11 +154,55 @@ class LabelLog:
     def save(self, change: Label, case: Case) -> Label:
         """Store the verdict or the note that `change` sets, and keep the other as it is stored."""
         with self._lock:
+            # Only the verdict and the note come from the page, whose checker may have been renamed since it opened.
+            given = change.model_dump(include={"variant_id", "verdict", "note"}, exclude_unset=True)
+            change = Label(**given, checker=self.current_name(change.checker))
             before = self.applying_to({change.variant_id: case}).get(change.checker, {}).get(change.variant_id, change)
             fields = change.model_dump(include={"verdict", "note"}, exclude_unset=True, exclude_none=True)
             label = before.model_copy(update=fields).given_to(case)
             append_label(self._folder / (LABELS if label.verdict else NOTES), label)
         return label
+
+    def withdrawn_bad_marks(self, cases: Mapping[str, Case]) -> set[str]:
+        """The variants that were once marked bad, and whose checker has since taken that back or been removed."""
+        latest = [label for own in self.applying_to(cases).values() for label in own.values()]
+        once_bad = {
+            label.variant_id
+            for label in self._read(LABELS) + self._read(REMOVED)
+            if label.verdict == "bad" and label.variant_id in cases and label.applies_to(cases[label.variant_id])
+        }
+        return once_bad - {label.variant_id for label in latest if label.verdict == "bad"}
+
+    def end_blindness(self, checker: str, cases: Mapping[str, Case]) -> None:
+        """Note the checker's verdicts as those given blind. Call it before the checker is shown any results."""
+        with self._lock:
+            own = self.applying_to(cases).get(checker, {}).values()
+            if fresh := {label for label in own if label.verdict and not label.blind_verdict}:
+                self._rewrite(
+                    lambda labels: (
+                        label.model_copy(update={"blind_verdict": label.verdict}) if label in fresh else label
+                        for label in labels
+                    )
+                )
+
+    def _new_names(self) -> dict[str, str]:
+        path = self._folder / _RENAMED
+        return _NEW_NAMES.validate_json(path.read_bytes()) if path.exists() else {}
+
+    def _store_new_names(self, names: dict[str, str]) -> None:
+        with atomic(self._folder / _RENAMED) as file:
+            file.write(_NEW_NAMES.dump_json(names))
+
+    def current_name(self, checker: str) -> str:
+        """What a checker is called now. A tab that was open during a renaming still sends the old name."""
+        return self._new_names().get(checker_key(checker), checker_key(checker))
+
+    def free_name(self, checker: str) -> None:
+        """Let someone start under a name that was given up."""
+        with self._lock:
+            names = self._new_names()
+            if names.pop(checker_key(checker), None):
+                self._store_new_names(names)
 
     def _rewrite(self, revise: Callable[[list[Label]], Iterable[Label]]) -> None:
         with self._lock:
@@ -168,10 +226,14 @@ class LabelLog:
         """Where both names labelled one variant, the later label counts."""
         old = self._lines_of(checker)[0].checker
         try:
-            new = {"checker": Label(variant_id="", checker=to).checker}
+            new = Label(variant_id="", checker=to).checker
         except ValidationError as error:
             raise InputError(f"cannot rename to {to!r}: {describe(error)}") from None
-        self._rewrite(lambda labels: (it.model_copy(update=new) if it.checker == old else it for it in labels))
+        with self._lock:
+            renamed = {"checker": new}
+            self._rewrite(lambda labels: (it.model_copy(update=renamed) if it.checker == old else it for it in labels))
+            names = {former: new if name == old else name for former, name in self._new_names().items()} | {old: new}
+            self._store_new_names({former: name for former, name in names.items() if former != new})
 
     def remove(self, checker: str) -> None:
         """Move the checker's lines to REMOVED, where nothing reads them."""

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from formatmix.core.hashing import draw
+from formatmix.core.hashing import digest, draw
 from formatmix.core.records import Item, Record, Response, Variant
 from formatmix.storage.folders import Corpus, Run
 from formatmix.storage.manifests import AuditInputs
@@ -41,6 +41,11 @@ def inputs_of(folder: Corpus | Run) -> AuditInputs:
     if isinstance(folder, Run):
         return AuditInputs(corpus=folder.manifest.inputs.corpus, run=folder.fingerprint)
     return AuditInputs(corpus=folder.fingerprint)
+
+
+def content_hash(variant: Variant) -> str:
+    """What a variant asks and expects, whatever instruction or examples its prompt had."""
+    return digest(variant.format, variant.question, variant.options, variant.answer)[:16]
 
 
 def _stratum(item: Item, format: str) -> Stratum:

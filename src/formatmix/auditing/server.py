@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from formatmix.auditing.labels import CheckerName, Label, LabelLog, checker_key
+from formatmix.auditing.labels import CheckerName, Label, LabelLog
 from formatmix.auditing.sample import Case, Sample
 from formatmix.auditing.summary import summarise
 from formatmix.core.errors import InputError, describe
@@ -34,12 +34,19 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _SHOWN_OF_A_LABEL = {"verdict", "note"}
+_OUTDATED = (
+    "the run or corpus that this page checks was written again, so what it shows may be gone."
+    " Stop `formatmix audit` and start it again; the labels of unchanged replies are kept"
+)
 
 JsonObject = dict[str, object]
 
 
-class _CheckerChange(Record):
+class _Checker(Record):
     checker: CheckerName
+
+
+class _CheckerChange(_Checker):
     to: CheckerName | None
     """The new name, or None to remove the checker."""
 
@@ -56,8 +63,12 @@ def _blind(case: Case) -> JsonObject:
 class AuditDesk:
     """What the page can ask of one audit."""
 
-    def __init__(self, title: str, folder: Path, sample: Sample, labels: LabelLog) -> None:
+    def __init__(
+        self, title: str, folder: Path, sample: Sample, labels: LabelLog, is_outdated: Callable[[], bool]
+    ) -> None:
         self.folder = folder
+        self.is_outdated = is_outdated
+        """Whether the corpus or the run has been written again since the sample was drawn."""
         self._title, self._sample, self._labels = title, sample, labels
         self._audit = digest(str(folder.resolve()))[:16]
         self.edition = digest(self._audit, sample.inputs.as_json(), list(sample.cases))[:16]
@@ -73,13 +84,24 @@ class AuditDesk:
 
     def progress(self, checker: str) -> JsonObject:
         """A checker's own labels. The figures would hint at other verdicts, so they wait until the checker is done."""
-        labels = self._labels.applying_to(self._sample.cases)
-        own = labels.get(checker_key(checker), {})
+        cases, checker = self._sample.cases, self._labels.current_name(checker)
+        labels = self._labels.applying_to(cases)
+        own = labels.get(checker, {})
         shown = {id: label.model_dump(include=_SHOWN_OF_A_LABEL) for id, label in own.items()}
-        if sum(bool(label.verdict) for label in own.values()) < len(self._sample.cases):
-            return {"labels": shown, "results": None}
-        summary = summarise(self._sample, labels, self._labels.count_set_aside(self._sample.cases))
-        return {"labels": shown, "results": summary.sentences(), "listings": summary.listings()}
+        progress: JsonObject = {"checker": checker, "labels": shown, "results": None}
+        if sum(bool(label.verdict) for label in own.values()) < len(cases):
+            return progress
+        self._labels.end_blindness(checker, cases)
+        summary = summarise(self._sample, labels, self._labels.count_set_aside(cases))
+        listings = {
+            heading: {id: summary.paragraph(id) for id in ids} for heading, ids in summary.listed_variants().items()
+        }
+        return progress | {"results": summary.sentences(), "listings": listings}
+
+    def start(self, body: bytes) -> JsonObject:
+        """Someone has typed a name, and so means that name even if a checker gave it up."""
+        self._labels.free_name(_Checker.model_validate_json(body).checker)
+        return {}
 
     def save(self, body: bytes) -> JsonObject:
         change = Label.model_validate_json(body)
@@ -90,7 +112,7 @@ class AuditDesk:
             raise InputError(f"this audit has no verdict {change.verdict!r}")
         if change.verdict is None and "note" not in change.model_fields_set:
             raise InputError("a label needs a verdict or a note")
-        return self._labels.save(change, case).model_dump(include=_SHOWN_OF_A_LABEL)
+        return self._labels.save(change, case).model_dump(include={"checker", *_SHOWN_OF_A_LABEL})
 
     def change_checker(self, body: bytes) -> JsonObject:
         change = _CheckerChange.model_validate_json(body)
@@ -155,7 +177,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         if self._refused():
             return
-        routes = {"/labels": self.server.desk.save, "/checkers": self.server.desk.change_checker}
+        desk = self.server.desk
+        routes = {"/labels": desk.save, "/checkers": desk.change_checker, "/start": desk.start}
         length = self.headers.get("Content-Length", "")
         if self.path not in routes:
             self._fail(HTTPStatus.NOT_FOUND, "no such page")
@@ -187,6 +210,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._fail(HTTPStatus.FORBIDDEN, f"this page answers only as {self.server.url}")
         elif self.headers.get("Audit-Edition") not in (None, "", self.server.desk.edition):
             self._fail(HTTPStatus.CONFLICT, "this address now serves another audit or another sample")
+        elif urlsplit(self.path).path == "/labels" and self.server.desk.is_outdated():
+            self._fail(HTTPStatus.GONE, _OUTDATED)
         else:
             return False
         return True

@@ -15,6 +15,9 @@ from formatmix.statistics.intervals import wilson
 _JUDGED = ("correct", "incorrect")
 _LONGEST_PRINTED = 300
 
+Verdicts = dict[str, dict[str, Verdict]]
+"""By checker, then by variant."""
+
 
 class SampledShare(Record):
     """A share of all variants, estimated from the checked ones."""
@@ -32,7 +35,7 @@ class SampledShare(Record):
 
 
 class Agreement(Record):
-    """Two raters on the variants that both rated."""
+    """Two raters on the variants that both rated, by the verdicts that they gave blind."""
 
     first: str
     second: str
@@ -129,8 +132,8 @@ class Summary(Record):
             lines += map(str, grader.agreements)
         return [_printable(line) for line in lines]
 
-    def listings(self) -> dict[str, list[str]]:
-        """The variants to look at again, as a paragraph each, under the headings that have any."""
+    def listed_variants(self) -> dict[str, list[str]]:
+        """The ids of the variants to look at again, under the headings that have any."""
         ties = self.grader.ties if self.grader else []
         groups = {
             "Replies wrongly credited": self.grader.wrongly_credited if self.grader else [],
@@ -141,15 +144,16 @@ class Summary(Record):
             ],
             "Notes": self.noted,
         }
-        return {
-            f"{heading} ({len(ids)})": [f"{_printable(id)}\n{indent(str(self.cases[id]), '  ')}" for id in ids]
-            for heading, ids in groups.items()
-            if ids
-        }
+        return {f"{heading} ({len(ids)})": ids for heading, ids in groups.items() if ids}
+
+    def paragraph(self, variant_id: str) -> str:
+        return f"{_printable(variant_id)}\n{indent(str(self.cases[variant_id]), '  ')}"
 
     def text(self) -> str:
         """What `audit --summary` prints."""
-        listed = ("\n".join([f"{heading}:", *cases]) for heading, cases in self.listings().items())
+        listed = (
+            "\n".join([f"{heading}:", *map(self.paragraph, ids)]) for heading, ids in self.listed_variants().items()
+        )
         return "\n\n".join(["\n".join(self.sentences()), *listed])
 
 
@@ -186,12 +190,22 @@ def _by_format(scored: Sequence[tuple[Case, float]], population: Mapping[str, in
     return {format: stratified_share(part, population[format]) for format, part in parts.items() if part}
 
 
-def _check_grader(sample: Sample, verdicts: Mapping[str, Mapping[str, Verdict]]) -> GraderCheck | None:
+def _verdicts(labels: Labels, *, blind: bool = False) -> Verdicts:
+    """The verdicts that say something. With `blind`, those given before their checker saw anyone else's."""
+    verdicts: Verdicts = {}
+    for checker, own in sorted(labels.items()):
+        given = {id: (label.blind_verdict if blind else None) or label.verdict for id, label in own.items()}
+        verdicts[checker] = {id: verdict for id, verdict in given.items() if verdict and verdict != "unsure"}
+    return verdicts
+
+
+def _check_grader(sample: Sample, verdicts: Verdicts, blind: Verdicts) -> GraderCheck | None:
     grades = {id: case.response.outcome == "correct" for id, case in sample.cases.items() if case.response}
-    votes = {
-        checker: {id: verdict == "correct" for id, verdict in own.items() if verdict in _JUDGED and id in grades}
-        for checker, own in verdicts.items()
-    }
+
+    def credits(own: Mapping[str, Verdict]) -> dict[str, bool]:
+        return {id: verdict == "correct" for id, verdict in own.items() if verdict in _JUDGED and id in grades}
+
+    votes = {checker: credits(own) for checker, own in verdicts.items()}
     matched = [(case, vote if grades[case.variant.id] else 1 - vote) for case, vote in _mean_votes(sample, votes)]
     if not matched:
         return None
@@ -199,7 +213,9 @@ def _check_grader(sample: Sample, verdicts: Mapping[str, Mapping[str, Verdict]])
     return GraderCheck(
         right=stratified_share(matched, sum(sample.population.values())),
         error_by_format=_by_format([(case, 1 - match) for case, match in matched], sample.population),
-        agreements=[agreement("The grader", checker, grades, own) for checker, own in votes.items() if own],
+        agreements=[
+            agreement("The grader", checker, grades, credits(own)) for checker, own in blind.items() if credits(own)
+        ],
         wrongly_credited=[id for id in wrong if grades[id]],
         wrongly_refused=[id for id in wrong if not grades[id]],
         ties=sorted(case.variant.id for case, match in matched if match == 0.5),
@@ -224,14 +240,11 @@ def _checked_cases(sample: Sample, labels: Labels) -> Iterator[tuple[str, Checke
 def summarise(sample: Sample, labels: Labels, set_aside: int) -> Summary:
     """`labels` are those that apply to the sample's cases."""
     population = sum(sample.population.values())
-    verdicts: dict[str, dict[str, Verdict]] = {
-        checker: {id: label.verdict for id, label in own.items() if label.verdict and label.verdict != "unsure"}
-        for checker, own in sorted(labels.items())
-    }
+    verdicts, blind = _verdicts(labels), _verdicts(labels, blind=True)
     sound = {checker: {id: verdict != "bad" for id, verdict in own.items()} for checker, own in verdicts.items()}
     scored = _mean_votes(sample, sound)
-    pairs = (agreement(a, b, verdicts[a], verdicts[b]) for a, b in combinations(verdicts, 2))
-    grader = _check_grader(sample, verdicts)
+    pairs = (agreement(a, b, blind[a], blind[b]) for a, b in combinations(verdicts, 2))
+    grader = _check_grader(sample, verdicts, blind)
     cases = dict(_checked_cases(sample, labels))
     disagreements = [id for id, case in cases.items() if len(set(case.verdicts.values()) - {"unsure"}) > 1]
     noted = [id for id, case in cases.items() if case.notes]

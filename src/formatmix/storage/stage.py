@@ -42,8 +42,10 @@ class Stage(Generic[M]):
     to date, edited by hand, or more complete than the new result.
     """
 
-    def __init__(self, out: StrPath, kind: type[M], *, overwrite: bool = False) -> None:
+    def __init__(self, out: StrPath, kind: type[M], *, overwrite: bool = False, flag: str = "") -> None:
+        """A command that has no --overwrite gives the `flag` that names its folder, so that advice names no other."""
         self.out, self.overwrite = Path(out), overwrite
+        self._flag, self._has_overwrite = flag or "--out", not flag
         self._kind = kind
         self._held = ExitStack()
         self.stored: M | None = self._checked_manifest()
@@ -60,9 +62,8 @@ class Stage(Generic[M]):
     def refuse_adopted(self) -> None:
         """Refuse to replace edits that `adopt` accepted. Entering the stage does this too."""
         if self.stored and self.stored.edited and not self.overwrite:
-            raise InputError(
-                f"{self.out} holds edits made by hand: choose another --out, or replace them with --overwrite"
-            )
+            replacing = ", or replace them with --overwrite" if self._has_overwrite else ""
+            raise InputError(f"{self.out} holds edits made by hand: choose another {self._flag}{replacing}")
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
@@ -147,16 +148,15 @@ class Stage(Generic[M]):
         _check_writable(self.out)
         manifest = peek_manifest(self.out)
         if manifest is None:
-            _check_empty(self.out)
+            _check_empty(self.out, self._flag)
             return None
         if not isinstance(manifest, self._kind):
             raise InputError(
-                f"{self.out} holds a {manifest.kind}, not a {self._kind.folder_kind()}: choose another --out"
+                f"{self.out} holds a {manifest.kind}, not a {self._kind.folder_kind()}: choose another {self._flag}"
             )
         if not self.overwrite and (changed := manifest.changed(self.out)):
-            raise InputError(
-                f"{self.out / changed[0]} was changed after it was written. {ways_on(self.out, manifest.kind)}"
-            )
+            advice = ways_on(self.out, manifest.kind) if self._has_overwrite else f"Choose another {self._flag}"
+            raise InputError(f"{self.out / changed[0]} was changed after it was written. {advice}")
         return manifest
 
 
@@ -194,11 +194,11 @@ def _check_writable(folder: Path) -> None:
         raise InputError(f"cannot write to {folder}: {nearest} is read-only")
 
 
-def _check_empty(folder: Path) -> None:
+def _check_empty(folder: Path, flag: str) -> None:
     names = sorted(path.name for path in folder.iterdir()) if folder.exists() else []
     if foreign := [name for name in names if name not in _CLUTTER and not name.startswith(TEMPORARY)]:
         raise InputError(
-            f"{folder} holds files that formatmix did not write, such as {foreign[0]}: choose a new or empty --out"
+            f"{folder} holds files that formatmix did not write, such as {foreign[0]}: choose a new or empty {flag}"
         )
 
 

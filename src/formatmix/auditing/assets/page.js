@@ -14,14 +14,18 @@ const TASKS = {
 };
 
 const RETRY_MS = 1000;
+const SERVER_LOST = "the server does not answer. Start the same command again, and this page carries on";
 
 let sample = { edition: "" };
 let cases = [];
 let labels = new Map();
 let checker = "";
 let position = 0;
-// Actions wait for the save before them, so that fast keys land on the cases in order.
+// Actions wait for the save before them.
 let pending = Promise.resolve();
+// From a verdict until the next case is on the screen, a key would judge a case that nobody has seen.
+let saving = false;
+let failure = "";
 let retry;
 
 function request(path, body) {
@@ -32,7 +36,7 @@ function request(path, body) {
 async function call(path, body) {
   const response = await request(path, body).catch(() => {
     awaitServer();
-    throw new Error("the server does not answer. Start the same command again, and this page carries on");
+    throw new Error(SERVER_LOST);
   });
   const answer = await response.json();
   if (response.status === 409) {
@@ -43,10 +47,10 @@ async function call(path, body) {
   return answer;
 }
 
-/** Once the server is back, send the notes that waited and take the notice down. */
+/** Once the server is back, send what waited and take the notice down. */
 function awaitServer() {
   clearTimeout(retry);
-  const revive = () => act(() => call("checkers").then(sendNotes));
+  const revive = () => act(() => call("checkers").then(sendDrafts));
   retry = setTimeout(() => request("checkers").then(revive, awaitServer), RETRY_MS);
 }
 
@@ -56,7 +60,9 @@ function tell(message) {
 }
 
 function act(action) {
-  pending = pending.then(action).then(() => tell(""), (error) => tell(`Not saved: ${error.message}.`));
+  const warn = (reason) => tell(reason && `Not saved: ${reason}.`);
+  // Moving between cases needs no server, so its success does not show that earlier work was saved.
+  pending = pending.then(action).then(() => warn(hasDrafts() ? failure : ""), (error) => warn((failure = error.message)));
 }
 
 function make(tag, ...children) {
@@ -80,27 +86,34 @@ function view(name) {
 const letterIndex = (letter) => letter.charCodeAt(0) - "A".charCodeAt(0);
 const idAt = (index) => cases[index].variant.id;
 const verdictAt = (index) => labels.get(idAt(index))?.verdict;
-// A note waits in the browser's storage from the first key until the server has it.
-const draftKey = (id) => JSON.stringify([sample.audit, checker.toLowerCase(), id]);
+// A note or a verdict waits in the browser's storage until the server has it. A verdict is about this edition's reply.
+const draftKey = (field, id) =>
+  JSON.stringify([field === "note" ? sample.audit : sample.edition, checker.toLowerCase(), id]);
+const draftOf = (field, id) => localStorage.getItem(draftKey(field, id));
+const hasDrafts = () => cases.some(({ variant }) => (draftOf("note", variant.id) ?? draftOf("verdict", variant.id)) !== null);
 
 /** The first case without a verdict from `start` on, going round to the beginning. */
 function nextOpen(start) {
   return cases.map((_, step) => (start + step) % cases.length).find((index) => !verdictAt(index));
 }
 
+const countDone = () => cases.filter((_, each) => verdictAt(each)).length;
+
 function markVerdict() {
-  for (const button of $("verdicts").children) button.ariaPressed = button.value === verdictAt(position);
+  const verdict = draftOf("verdict", idAt(position)) ?? verdictAt(position);
+  for (const button of $("verdicts").children) button.ariaPressed = button.value === verdict;
+  $("count").textContent = saving ? "Saving…" : `${countDone()} saved`;
+  $("verdicts").ariaBusy = saving;
+  Object.assign($("progress"), { max: cases.length, value: countDone() });
 }
 
 function show(index) {
   position = Math.max(0, Math.min(cases.length - 1, index));
   const { item, variant, reply } = cases[position];
-  const done = cases.filter((_, each) => verdictAt(each)).length;
   const chosen = variant.options ? `. ${variant.options[letterIndex(variant.answer)]}` : "";
   const aliases = variant.aliases.length ? ` (also: ${variant.aliases.join("; ")})` : "";
   const texts = {
     position: `${position + 1} of ${cases.length}`,
-    count: `${done} saved`,
     origin: [item.source, item.subject].filter(Boolean).join(" · "),
     question: item.question,
     format: variant.format.toUpperCase(),
@@ -115,52 +128,90 @@ function show(index) {
       make("li", each === letterIndex(item.answer) ? make("b", option, " ✓") : option),
     ),
   );
-  Object.assign($("progress"), { max: cases.length, value: done });
   $("replied").hidden = reply === null;
-  $("note").value = localStorage.getItem(draftKey(variant.id)) ?? labels.get(variant.id)?.note ?? "";
+  $("note").value = draftOf("note", variant.id) ?? labels.get(variant.id)?.note ?? "";
   markVerdict();
   view("work");
   $("reply").scrollTop = 0;
 }
 
 /** Send only what changed, so that a stale tab cannot undo a later verdict or note. */
-async function save(id, change) {
-  labels.set(id, await call("labels", { variant_id: id, checker, ...change }));
+async function sendDrafts() {
+  for (const { variant } of cases) {
+    for (const field of ["note", "verdict"]) {
+      const key = draftKey(field, variant.id);
+      const value = localStorage.getItem(key);
+      if (value === null) continue;
+      const label = await call("labels", { variant_id: variant.id, checker, [field]: value });
+      if (localStorage.getItem(key) === value) localStorage.removeItem(key);
+      labels.set(variant.id, label);
+      followRenaming(label.checker);
+    }
+  }
+  failure = "";
   markVerdict();
 }
 
-async function sendNotes() {
-  for (const { variant } of cases) {
-    const key = draftKey(variant.id);
-    const note = localStorage.getItem(key);
-    if (note === null) continue;
-    await save(variant.id, { note });
-    if (localStorage.getItem(key) === note) localStorage.removeItem(key);
-  }
+/** Show the name under which the server keeps this checker's labels. */
+function followRenaming(name) {
+  if (name !== checker.toLowerCase() && !hasDrafts()) setChecker(name);
+}
+
+function setChecker(name) {
+  checker = name;
+  sessionStorage.setItem("checker", name);
+  $("checker").textContent = name;
+}
+
+/** A case on the finish screen, under a link that opens it. */
+function listing([id, text]) {
+  const index = cases.findIndex(({ variant }) => variant.id === id);
+  const link = Object.assign(make("a", `Open case ${index + 1}`), { href: "#" });
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    act(() => show(index));
+  });
+  return Object.assign(make("p", link, "\n", text), { className: "verbatim" });
 }
 
 /** Go to the first case without a verdict, or to the figures. */
 async function load() {
-  await sendNotes();
+  await sendDrafts();
   const progress = await call(`labels?${new URLSearchParams({ checker })}`);
   labels = new Map(Object.entries(progress.labels));
+  followRenaming(progress.checker);
   if (!progress.results) return show(nextOpen(0));
   $("figures").replaceChildren(...progress.results.map((line) => make("li", line)));
-  const paragraph = (text) => Object.assign(make("p", text), { className: "verbatim" });
   $("listings").replaceChildren(
-    ...Object.entries(progress.listings).flatMap(([heading, texts]) => [make("h2", heading), ...texts.map(paragraph)]),
+    ...Object.entries(progress.listings).flatMap(([heading, texts]) => [
+      make("h2", heading),
+      ...Object.entries(texts).map(listing),
+    ]),
   );
   view("results");
 }
 
-async function judge(verdict) {
-  if ($("work").hidden) return;
+function judge(verdict) {
+  if (saving) return;
+  saving = true;
+  markVerdict();
+  // The verdict is for the case on the screen, whatever move is still waiting its turn.
+  const id = idAt(position);
   const reviewing = nextOpen(0) === undefined;
-  await sendNotes();
-  await save(idAt(position), { verdict });
-  const next = nextOpen(position);
-  if (next !== undefined) show(next);
-  else await (reviewing ? forward() : load());
+  localStorage.setItem(draftKey("verdict", id), verdict);
+  act(async () => {
+    try {
+      await sendDrafts();
+      // Someone who has begun a note stays with it: on the next case its digits would be verdicts.
+      if (document.activeElement === $("note") || idAt(position) !== id) return;
+      const next = nextOpen(position);
+      if (next !== undefined) show(next);
+      else await (reviewing ? forward() : load());
+    } finally {
+      saving = false;
+      markVerdict();
+    }
+  });
 }
 
 async function forward() {
@@ -183,9 +234,7 @@ function checkerRow([name, count]) {
 }
 
 async function enter(name) {
-  checker = name;
-  sessionStorage.setItem("checker", name);
-  $("checker").textContent = name;
+  setChecker(name);
   if (name) return load();
   $("name").value = "";
   view("start");
@@ -196,15 +245,16 @@ async function enter(name) {
 
 $("start").addEventListener("submit", (event) => {
   event.preventDefault();
-  act(() => enter($("name").value.trim()));
+  const name = $("name").value.trim();
+  act(() => call("start", { checker: name }).then(() => enter(name)));
 });
 $("leave").addEventListener("click", () => act(() => enter("")));
 $("review").addEventListener("click", () => act(() => show(0)));
 $("to-figures").addEventListener("click", () => act(load));
-$("back").addEventListener("click", () => act(() => show(position - 1)));
-$("next").addEventListener("click", () => act(forward));
-$("note").addEventListener("input", () => localStorage.setItem(draftKey(idAt(position)), $("note").value));
-$("note").addEventListener("change", () => act(sendNotes));
+$("back").addEventListener("click", () => saving || act(() => show(position - 1)));
+$("next").addEventListener("click", () => saving || act(forward));
+$("note").addEventListener("input", () => localStorage.setItem(draftKey("note", idAt(position)), $("note").value));
+$("note").addEventListener("change", () => act(sendDrafts));
 
 document.addEventListener("keydown", (event) => {
   if ($("work").hidden || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
@@ -230,7 +280,7 @@ act(async () => {
   for (const [index, [verdict, text]] of Object.entries(task.verdicts).entries()) {
     const button = Object.assign(make("button", make("kbd", index + 1), ` ${text}`), { value: verdict });
     // The second click of a double click would judge a case that nobody has seen.
-    button.addEventListener("click", (event) => event.detail < 2 && act(() => judge(verdict)));
+    button.addEventListener("click", (event) => event.detail < 2 && judge(verdict));
     $("verdicts").append(button);
   }
   await enter(sessionStorage.getItem("checker") ?? "");
