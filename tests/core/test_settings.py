@@ -11,14 +11,13 @@ import pytest
 
 import formatmix
 from formatmix.cli import dispatch
-from formatmix.core.settings import flag_name, members, part_of, recorded, settings_of
+from formatmix.core.settings import flag_name, members, recorded, settings_of, with_values
 from formatmix.corpus.settings import BuildSettings
 from formatmix.evaluation.asking import Asking
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.settings import AskingSettings, EvalSettings
 from formatmix.mixing.settings import MixSettings
 from formatmix.models.repeat import repeat_command
-from formatmix.models.settings import SessionSettings
 from formatmix.study.settings import Study, command_of, study_of
 from formatmix.training.job import TrainSettings
 from tests.corpus.sample_banks import write_bank
@@ -56,15 +55,15 @@ def another(hint, default):
 
 
 def cases(kind):
-    names = {declared.name for declared, _ in members(kind)}
-    for declared, default in members(kind):
+    names = members(kind)
+    for declared, default, _ in names.values():
         given = PARTICULAR.get(declared.name) or {declared.name: another(declared.type, default)}
         if declared.name not in ("config", "sources"):
             yield declared, {name: value for name, value in given.items() if name in names}
 
 
 def as_flags(kind, given):
-    names = {declared.name: flag_name(declared) for declared, _ in members(kind)}
+    names = {name: flag_name(member.declared) for name, member in members(kind).items()}
     pairs = ((names[name], one) for name, value in given.items() for one in (value if type(value) is list else [value]))
     return [f"--{flag}" if value is True else f"--{flag}={value}" for flag, value in pairs]
 
@@ -97,9 +96,9 @@ def test_every_setting_of_a_study_by_keyword_toml_flag_and_recorded_command(pars
         wanted = study_of(None, given)
         assert wanted != Study(), declared.name
         file.write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in given.items()))
-        assert part_of(study_of(file, {}), Study, config=None) == wanted
+        assert with_values(study_of(file, {}), config=None) == wanted
         assert parse(Study, ["run", "--out", "job", *as_flags(Study, given)]) == wanted
-        _, *words = shlex.split(command_of(wanted, Path("job"), part_of(wanted, SessionSettings)))
+        _, *words = shlex.split(command_of(wanted, Path("job"), wanted.session))
         assert parse(Study, words) == (Study() if declared.metadata.get("once") else wanted), declared.name
 
 
@@ -108,6 +107,8 @@ def test_every_setting_of_a_stage_by_keyword_flag_and_recorded_command(parse, co
     kind, arguments = STAGES[command]
     words = [command, *arguments, "--out", "out"]
     for declared, given in cases(kind):
+        if declared.name == "dtype":  # the flag goes to the session
+            continue
         wanted = settings_of(kind, given)
         assert parse(kind, [*words, *as_flags(kind, given)]) == wanted != kind()
         if not declared.metadata.get("once"):
@@ -118,8 +119,8 @@ def test_every_setting_of_a_stage_by_keyword_flag_and_recorded_command(parse, co
 def test_the_recorded_command_keeps_a_default_that_overrode_the_file(parse, tmp_path):
     (tmp_path / "study.toml").write_text('lazy = true\nparaphrases = 1\nmax_cost = 2\ndtype = "float32"')
     study = study_of(tmp_path / "study.toml", {"lazy": False, "paraphrases": 3, "judges": "none"})
-    assert (study.max_cost, study.dtype) == (2, "float32")
-    assert parse(Study, shlex.split(command_of(study, Path("job"), part_of(study, SessionSettings)))[1:]) == study
+    assert (study.session.max_cost, study.session.dtype) == (2, "float32")
+    assert parse(Study, shlex.split(command_of(study, Path("job"), study.session))[1:]) == study
 
 
 def test_a_session_that_would_pass_over_the_files_budget_is_refused(tmp_path):
@@ -155,6 +156,22 @@ def test_a_new_field_needs_nothing_else_to_be_a_keyword_a_flag_and_a_record():
     settings = settings_of(Wider, {"be-polite": True})
     assert repeat_command(["eval"], settings) == "formatmix eval --be-polite"
     assert recorded(settings)["be_polite"] is True
+
+
+def test_a_new_training_option_decides_the_weights_unless_it_opts_out():
+    @dataclass(frozen=True, kw_only=True)
+    class Wider(formatmix.Recipe):
+        weight_decay: float = 0
+
+    assert Wider(weight_decay=0.1).settings() != Wider().settings()
+    assert Wider(checkpoint_seconds=1, parallel="fsdp", micro_batch_tokens=9).settings() == Wider().settings()
+
+
+def test_every_flag_in_the_manuals_recipe_is_a_field_of_recipe():
+    recipe = formatmix.Recipe(seed=1, full=True, dtype="float32")
+    assert settings_of(TrainSettings, {"recipe": recipe}).recipe == recipe
+    assert recipe.settings().items() >= {"seed": 1, "full": True, "dtype": "float32"}.items()
+    assert settings_of(TrainSettings, {"seed": 3, "recipe": formatmix.Recipe(epochs=2)}).recipe.seed == 3
 
 
 def test_the_plain_way_of_asking_records_nothing(tmp_path):

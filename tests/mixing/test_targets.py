@@ -142,7 +142,7 @@ def test_easy_questions_are_in_their_language_and_their_targets_are_right(lang):
 def test_the_default_rate_falls_with_the_models_size():
     def rate(width, layers, **given):
         config = {"hidden_size": width, "num_hidden_layers": layers}
-        return Recipe(**given).for_model(config, full=False).peak_rate(full=False)
+        return Recipe(**given).for_model(config).peak_learning_rate
 
     assert [rate(*shape) for shape in ((960, 32), (2560, 36), (4096, 32), (8192, 80))] == [5e-4, 3e-4, 2e-4, 1e-4]
     assert rate(4096, 32, learning_rate=0.01) == 0.01

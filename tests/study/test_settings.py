@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from formatmix import Recipe
 from formatmix.core.errors import InputError
 from formatmix.study.plan import folder_names, largest, trials_of
 from formatmix.study.settings import study_of
@@ -36,7 +37,8 @@ def test_a_file_takes_one_value_or_several_with_or_without_tables(tmp_path):
         (0.5,),
         (1, 2),
     )
-    assert (study.max_tokens, study.recipe.epochs, study.recipe.learning_rate) == (32, 2, 1e-4)
+    assert (study.evaluation.max_tokens, study.mix.max_tokens) == (32, 32)
+    assert (study.training.recipe.epochs, study.training.recipe.learning_rate) == (2, 1e-4)
 
 
 def test_a_flag_overrides_the_file_even_with_its_default_value(tmp_path, cli):
@@ -55,7 +57,7 @@ def test_a_flag_overrides_the_file_even_with_its_default_value(tmp_path, cli):
     ("text", "cause"),
     [
         ("learning_rat = 1", "Did you mean learning_rate"),
-        ('limit = "many"', "limit"),
+        ('limit = "many"', "^limit: "),
         ('arms = ["best"]', "unknown strategy"),
         ('arms = ["matched"]', "largest other arm"),
         ("seeds = [1, 1]", "twice"),
@@ -64,11 +66,27 @@ def test_a_flag_overrides_the_file_even_with_its_default_value(tmp_path, cli):
         ("epochs = 0", "--epochs"),
         ('dtype = "int8"', "train in bfloat16 or float32"),
         ("arms = [", "not TOML"),
+        ("[training]\nseed = 1", "unknown setting training"),
+        ('split = "train"', "unknown setting split"),
     ],
 )
 def test_a_bad_file_names_its_fault(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         study_of(config(tmp_path, text), {})
+
+
+def test_a_setting_that_stages_share_reaches_each_of_them():
+    study = study_of(None, {"seed": 3, "thinking": False, "overwrite": True, "prompts": "mine", "encoding": "cp1251"})
+    assert {study.build.seed, study.mix.seed, study.training.recipe.seed} == {3}
+    assert {stage.thinking for stage in (study.evaluation, study.mix, study.training, study.guard)} == {False}
+    assert all(stage.overwrite for stage in (study.build, study.evaluation, study.mix, study.training, study.guard))
+    assert {(stage.prompts, stage.layout.encoding) for stage in (study.build, study.evaluation)} == {("mine", "cp1251")}
+
+
+def test_a_recipe_overrides_the_file_but_keeps_a_seed_that_it_does_not_set(tmp_path):
+    path = config(tmp_path, "seed = 5\nfull = true\nepochs = 2")
+    assert study_of(path, {"recipe": Recipe(rank=4)}).training.recipe == Recipe(seed=5, full=True, rank=4)
+    assert study_of(path, {"seed": 2, "recipe": Recipe(seed=1)}).training.recipe.seed == 2
 
 
 def test_adding_seeds_keeps_the_first_seeds_folders():

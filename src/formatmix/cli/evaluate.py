@@ -43,7 +43,7 @@ def command(
     """
     if (model is None) == (from_log is None):
         raise InputError("give either --model or --from-log")
-    for_logs = {declared.name for declared, _ in members(LogSettings)}
+    for_logs = members(LogSettings)
     if from_log and (unused := [name for name in (*typed, *["dry_run"] * flags.dry_run) if name not in for_logs]):
         raise InputError(f"--from-log asks no model, so it takes no --{unused[0].replace('_', '-')}")
     with open_session(flags) as session:

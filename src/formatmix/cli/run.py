@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from formatmix.cli.flags import with_flags
 from formatmix.cli.session import SessionFlags, open_session
 from formatmix.cli.tables import comparison_text
-from formatmix.core.settings import part_of
 from formatmix.study.settings import Study, study_of
 from formatmix.study.stages import expect_study, run_study
 
@@ -28,7 +27,7 @@ def command(*sources: str, out: Path, dry_run: bool = False, typed: Annotated[di
         Show the work, estimate calls, tokens and cost, and send nothing.
     """
     study = study_of(typed.get("config"), ({"sources": sources} if sources else {}) | typed)
-    with open_session(part_of(study, SessionFlags, dry_run=dry_run)) as session:
+    with open_session(SessionFlags(**vars(study.session), dry_run=dry_run)) as session:
         if dry_run:
             return expect_study(study, out, session)
         results, failures = run_study(study, out, session)

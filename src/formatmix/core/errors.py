@@ -1,10 +1,13 @@
 """The failures that a caller is expected to handle, each with its exit code."""
 
+from collections.abc import Collection
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+_FAULTS_SHOWN = 3
 
 
 class FormatmixError(Exception):
@@ -29,8 +32,10 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
         raise InputError(f"{purpose} needs {', '.join(missing)}: install formatmix[{extra}]")
 
 
-def describe(error: "ValidationError") -> str:
-    """A validation failure on one line."""
-    return "; ".join(
-        f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ") for fault in error.errors()[:3]
-    )
+def describe(error: "ValidationError", *, skipping: Collection[str] = ()) -> str:
+    """The first few faults of a validation on one line. Keys in `skipping` are left out of the path to a fault."""
+    described = []
+    for fault in error.errors()[:_FAULTS_SHOWN]:
+        path = ".".join(str(key) for key in fault["loc"] if key not in skipping)
+        described.append(f"{path}: {fault['msg']}" if path else fault["msg"])
+    return "; ".join(described)

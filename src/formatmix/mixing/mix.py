@@ -49,6 +49,8 @@ def _check_partners(strategy: str, how: MixSettings) -> None:
     for name, strategies in owners.items():
         if getattr(how, name) is not None and strategy not in strategies:
             log.warning("--%s has no effect on the %s strategy", name.replace("_", "-"), strategy)
+    if how.model is None and (how.own_targets or how.replay_share):
+        raise InputError("own targets and replay are a model's replies: name the model to be trained with --model")
     if strategy == "targeted" and how.base is None:
         raise InputError("the targeted strategy needs --base RUN: the base model evaluated with --split train")
     if strategy == "matched" and how.match is None:

@@ -13,7 +13,7 @@ _DEFAULT_REPLAY_RATIO = 0.1
 
 @dataclass(frozen=True, kw_only=True)
 class RowSettings:
-    """What the rows of a mix hold. A study gives these to every arm."""
+    """What the rows of a mix hold."""
 
     paraphrases: int = PARAPHRASES
     """How many paraphrases of each format to train on. Own targets always have a true and a false statement."""
@@ -66,8 +66,6 @@ class MixSettings(RowSettings, OutputSettings):
         for name, least in (("target_samples", 0), ("max_tokens", 1), ("replay_max_tokens", 1)):
             if (value := getattr(self, name)) is not None and value < least:
                 raise InputError(f"--{name.replace('_', '-')} must be at least {least}, not {value}")
-        if self.model is None and (self.own_targets or self.replay_share):
-            raise InputError("own targets and replay are a model's replies: name the model to be trained with --model")
 
     @property
     def own_targets(self) -> bool:

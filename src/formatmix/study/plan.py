@@ -3,17 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import cast
 
 from formatmix.core.errors import InputError
 from formatmix.core.records import PARAPHRASES, Item
-from formatmix.core.settings import part_of
 from formatmix.formats import FORMATS
 from formatmix.mixing.choosing import CONTROLS, PARTIAL, Strategy, default_fraction, refuse_canaries
-from formatmix.mixing.settings import MixSettings
-from formatmix.regression.forgetting.guard import GuardSettings, guard_requests
+from formatmix.regression.forgetting.guard import guard_requests
 from formatmix.statistics.intervals import smallest_detectable_difference
 from formatmix.study.settings import Study
 
@@ -37,8 +35,8 @@ class Trial:
 
 def trials_of(study: Study) -> list[Trial]:
     """Seed by seed, so that a study stopped early has every arm. The first seed adds nothing to a name."""
-    fractions = study.fraction or (default_fraction(study.expand),)
-    seeds = study.seeds or (study.seed,)
+    fractions = study.fraction or (default_fraction(study.build.expand),)
+    seeds = study.seeds or (study.build.seed,)
     trials = []
     for seed in seeds:
         for strategy in study.arms:
@@ -83,23 +81,23 @@ def describe_work(study: Study, items: Sequence[Item], transfer_items: int) -> l
     asked = Counter[str | None]()
     for item in items:
         asked[item.split] += len(item.formats or FORMATS)
-    mixing = part_of(study, MixSettings, model=study.model[0], fraction=None, match_tokens=None)
+    mixing = replace(study.mix, model=study.model[0])
 
     def rows(trial: Trial) -> int:
         sized_as = largest(trials, trial.seed) if trial.strategy in CONTROLS else None
         expanded = round((sized_as or trial).expanded_share * train)
-        other_verdicts = expanded if mixing.own_targets and study.paraphrases < PARAPHRASES else 0
-        questions = (train + expanded * (asked["train"] / train - 1)) * study.paraphrases + other_verdicts
-        return round(questions / (1 - mixing.replay_share) / (1 - study.blend_ratio if study.blend else 1))
+        other_verdicts = expanded if mixing.own_targets and mixing.paraphrases < PARAPHRASES else 0
+        questions = (train + expanded * (asked["train"] / train - 1)) * mixing.paraphrases + other_verdicts
+        return round(questions / (1 - mixing.replay_share) / (1 - mixing.blend_ratio if mixing.blend else 1))
 
     each_model = asked["test"] * PARAPHRASES + transfer_items
     prompts = (len(trials) + 1) * each_model + ("targeted" in study.arms) * asked["train"] * PARAPHRASES
-    ordinary = (len(trials) + 1) * len(guard_requests(part_of(study, GuardSettings)))
+    ordinary = (len(trials) + 1) * len(guard_requests(study.guard))
     at_most = "at most " if mixing.own_targets else ""
     first_seed = [trial for trial in trials if trial.seed == trials[0].seed]
     smallest = smallest_detectable_difference(test, _CHANGED_SHARE)
     return [
-        f"Corpus: {'at most ' * bool(study.pool)}{train:,} training and {test:,} test items.",
+        f"Corpus: {'at most ' * bool(study.build.pool)}{train:,} training and {test:,} test items.",
         f"Arms: {', '.join(f'{trial.name} ({at_most}{rows(trial):,} rows)' for trial in first_seed)};"
         f" seeds: {len(trials) // len(first_seed)}; models: {len(study.model)}.",
         f"For each model: {len(trials)} to train, on {at_most}{sum(map(rows, trials)):,} rows in all,"

@@ -6,26 +6,29 @@ from pathlib import Path
 from typing import Any
 
 from formatmix.core.errors import InputError
-from formatmix.core.settings import flatten, members, part_of, setting, settings_of
+from formatmix.core.settings import flatten, members, setting, settings_of, stage_settings
 from formatmix.corpus.settings import BuildSettings
-from formatmix.evaluation.settings import AskingSettings, EvalSettings
-from formatmix.grading.settings import EMBEDDED, GradingSettings
+from formatmix.evaluation.settings import EvalSettings
+from formatmix.grading.settings import EMBEDDED
 from formatmix.mixing.choosing import CONTROLS, check_strategy
-from formatmix.mixing.settings import MixSettings, RowSettings
+from formatmix.mixing.settings import MixSettings
 from formatmix.models.config import read_toml
 from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.settings import SessionSettings
 from formatmix.regression.forgetting.guard import GuardSettings
 from formatmix.storage.store import StrPath
-from formatmix.training.job import TrainSettings, check_trainable
+from formatmix.training.job import TrainSettings
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Study(BuildSettings, AskingSettings, GradingSettings, RowSettings, TrainSettings, GuardSettings, SessionSettings):
-    """What a study compares."""
+class Study:
+    """What a study compares.
+
+    Each stage keeps its own settings. One that several stages have, such as `seed` or `thinking`, goes to all of them.
+    """
 
     sources: tuple[str, ...] = setting((), file=True)
     """Files, folders or hf:ID[/CONFIG][:SPLIT]. By default the bundled bank."""
@@ -37,8 +40,6 @@ class Study(BuildSettings, AskingSettings, GradingSettings, RowSettings, TrainSe
     """The shares that random and targeted expand, separated by commas. By default 0.3, or --expand."""
     seeds: tuple[int, ...] = setting((), commas=True)
     """The seeds of the mixes and the training, separated by commas. By default --seed."""
-    judges: tuple[str, ...] = setting((EMBEDDED,), flag="judge")
-    """What grades the replies that the rules are unsure of: `embedded`, `none`, or a model. Repeat it for a panel."""
     transfer: tuple[str, ...] = setting((), file=True)
     """Another bank on which every model is also scored, as it stands. Repeat it for several."""
     match_tokens: bool = False
@@ -46,9 +47,18 @@ class Study(BuildSettings, AskingSettings, GradingSettings, RowSettings, TrainSe
     processes: int = 1
     """Train in this many processes on this machine, one for each GPU."""
 
+    build: BuildSettings = stage_settings(BuildSettings())
+    evaluation: EvalSettings = stage_settings(EvalSettings(judges=(EMBEDDED,)), without=("split", "as_is", "step"))
+    # The study fills these in for each model and arm.
+    mix: MixSettings = stage_settings(MixSettings(), without=("model", "fraction", "base", "match", "match_tokens"))
+    guard: GuardSettings = stage_settings(GuardSettings())
+    session: SessionSettings = stage_settings(SessionSettings())
+    training: TrainSettings = stage_settings(TrainSettings())
+
     def __post_init__(self) -> None:
         for name in ("model", "arms", "fraction", "seeds"):
-            if len(set(values := getattr(self, name))) < len(values):
+            values = getattr(self, name)
+            if len(set(values)) < len(values):
                 raise InputError(f"--{name} names one value twice")
         if not self.model or not self.arms:
             raise InputError("a study needs at least one model and one arm")
@@ -56,20 +66,17 @@ class Study(BuildSettings, AskingSettings, GradingSettings, RowSettings, TrainSe
             raise InputError(
                 "the matched arm takes the size of the largest other arm: add one, as in --arms full,matched"
             )
-        if self.dtype:
-            check_trainable(self.dtype)
         if self.processes < 1:
             raise InputError(f"--processes must be at least 1, not {self.processes}")
-        # Each stage's settings check themselves.
-        for stage in (BuildSettings, EvalSettings, TrainSettings, GuardSettings, SessionSettings):
-            part_of(self, stage)
         for fraction in self.fraction or (None,):
-            part_of(self, MixSettings, model=self.model[0], fraction=fraction, match_tokens=None)
+            # The settings of a mix check the fraction when they are made.
+            replace(self.mix, fraction=fraction)
             for strategy in self.arms:
-                check_strategy(strategy, fraction, self.expand)
+                check_strategy(strategy, fraction, self.build.expand)
 
 
-def _in_file(config: StrPath | None) -> dict[str, Any]:
+def _settings_in(config: StrPath | None) -> dict[str, Any]:
+    """The study's settings in a TOML file. Its `models` table is the session's to read."""
     if config is None:
         return {}
     table = read_toml(Path(config))
@@ -78,21 +85,21 @@ def _in_file(config: StrPath | None) -> dict[str, Any]:
 
 def study_of(config: StrPath | None, given: Mapping[str, Any]) -> Study:
     """The settings in the file, overridden by those given."""
-    return settings_of(Study, _in_file(config) | flatten(Study, given) | {"config": config})
+    return settings_of(Study, _settings_in(config) | flatten(Study, given) | {"config": config})
 
 
 def session_for(study: Study, given: Session | None) -> Session:
-    """The caller's session, unless it would pass over a setting such as a budget; or else a new one."""
-    wanted = part_of(study, SessionSettings)
+    """The caller's session, or else a new one. A session that would ignore a setting, such as a budget, is refused."""
     if given is None:
-        return Session(**vars(wanted))
-    for declared, value in members(wanted):
-        if declared.name != "config" and value not in (declared.default, getattr(given.settings, declared.name)):
-            raise InputError(f"{declared.name} is {value}, and the session has another: give it to the Session too")
+        return Session(**vars(study.session))
+    for name, (declared, value, _) in members(study.session).items():
+        if name != "config" and value not in (declared.default, getattr(given.settings, name)):
+            raise InputError(f"{name} is {value}, and the session has another value: give it to the Session too")
     return given
 
 
 def command_of(study: Study, out: Path, session: SessionSettings) -> str:
     """The command that repeats the study. It spells out what the file sets too, since a flag may have overridden it."""
-    used = replace(study, **vars(replace(session, config=study.config or session.config)), sources=())
-    return repeat_command(["run", *study.sources, "--out", out], used, always=_in_file(study.config))
+    config = study.session.config
+    as_run = replace(study, sources=(), session=replace(session, config=config or session.config))
+    return repeat_command(["run", *study.sources, "--out", out], as_run, always=_settings_in(config))

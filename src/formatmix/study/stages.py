@@ -11,14 +11,12 @@ from formatmix.comparison.compare import Comparison, compare
 from formatmix.core.errors import InputError
 from formatmix.core.progress import log
 from formatmix.core.records import PARAPHRASES, Item
-from formatmix.core.settings import part_of
+from formatmix.core.settings import with_values
 from formatmix.core.text import identity
 from formatmix.corpus.build import Build, planned_build
-from formatmix.corpus.settings import BuildSettings
 from formatmix.evaluation.evaluate import Evaluation
 from formatmix.evaluation.questions import Questions, questions_of
 from formatmix.evaluation.runs import FailedRepliesError
-from formatmix.evaluation.settings import EvalSettings
 from formatmix.formats import FORMATS
 from formatmix.grading.graders import expect_judging
 from formatmix.grading.rules import Task
@@ -26,11 +24,10 @@ from formatmix.mixing.blend import read_chat
 from formatmix.mixing.choosing import CONTROLS
 from formatmix.mixing.mix import Mixing
 from formatmix.mixing.replay import replay_prompts
-from formatmix.mixing.settings import MixSettings
 from formatmix.models.session import Session
 from formatmix.pretrained.templates import has_thinking_switch
 from formatmix.pretrained.weights import locate
-from formatmix.regression.forgetting.guard import GuardSettings, guard_requests, run_guard
+from formatmix.regression.forgetting.guard import guard_requests, run_guard
 from formatmix.regression.forgetting.stored import STUDY_FOLDER
 from formatmix.reporting.page import report
 from formatmix.statistics.result_types import ComparisonResult
@@ -40,7 +37,6 @@ from formatmix.storage.stage import Stage
 from formatmix.storage.store import StrPath, write_manifest
 from formatmix.study.plan import Trial, check_items, describe_work, folder_names, largest, trials_of
 from formatmix.study.settings import Study, command_of, session_for, study_of
-from formatmix.training.job import TrainSettings
 from formatmix.training.launch import launch
 from formatmix.training.train import train
 
@@ -57,32 +53,32 @@ class ModelResults(TypedDict):
 
 
 def _check_ordinary_prompts(study: Study) -> None:
-    guarded = {identity(request.prompt) for request in guard_requests(part_of(study, GuardSettings))}
-    if study.replay_ratio == 0:
+    guarded = {identity(request.prompt) for request in guard_requests(study.guard)}
+    if study.mix.replay_ratio == 0:
         return
-    if both := [prompt for prompt in replay_prompts(study.replay_prompts) if identity(prompt) in guarded]:
+    if both := [prompt for prompt in replay_prompts(study.mix.replay_prompts) if identity(prompt) in guarded]:
         raise InputError(f"the guard must ask other prompts than are replayed, and both have {both[0]!r}")
 
 
 def _thinking_settled(study: Study, model: str, session: Session) -> Study:
     """Switch off a model's reasoning in every stage, where it can be and the user has not chosen."""
     options = session.options(model)
-    if study.thinking is not None or options.thinking is not None:
+    if study.evaluation.thinking is not None or options.thinking is not None:
         return study
     if not has_thinking_switch(locate(options.model, options.revision)):
         return study
     log.info("%s is asked and trained with its thinking off; --thinking turns it on", session.label(model))
-    return replace(study, thinking=False)
+    return with_values(study, thinking=False)
 
 
 @contextmanager
 def _prepared(study: Study, out: Path, session: Session) -> Iterator[tuple[Build, list[Item], dict[str, Questions]]]:
     """Check every input and show the work, before anything is written. Yields the build, its items and other banks."""
-    if study.blend:
-        read_chat(Path(study.blend))
+    if study.mix.blend:
+        read_chat(Path(study.mix.blend))
     _check_ordinary_prompts(study)
-    banks = [questions_of(bank, part_of(study, EvalSettings, as_is=True)) for bank in study.transfer]
-    with planned_build(study.sources or [BUNDLED], out / "corpus", part_of(study, BuildSettings), session) as build:
+    banks = [questions_of(bank, replace(study.evaluation, as_is=True)) for bank in study.transfer]
+    with planned_build(study.sources or [BUNDLED], out / "corpus", study.build, session) as build:
         items = build.expect()
         check_items(items)
         for line in describe_work(study, items, sum(len(bank.items) for bank in banks)):
@@ -101,7 +97,7 @@ def expect_study(study: Study, out: Path, session: Session) -> None:
             for format in item.formats or FORMATS
             for _ in range(PARAPHRASES * len(study.model) * runs[item.split or "test"])
         )
-        expect_judging(session, study, tasks)
+        expect_judging(session, study.evaluation, tasks)
 
 
 @dataclass
@@ -127,7 +123,7 @@ class _ModelStudy:
             self.failures.append(failure)
 
     def _evaluate(self, model: str, questions: Questions, out: Path, **changes: Any) -> None:
-        evaluation = Evaluation.of(model, part_of(self.study, EvalSettings, **changes), self.session)
+        evaluation = Evaluation.of(model, replace(self.study.evaluation, **changes), self.session)
         if evaluation.is_stored(questions, out):
             log.info("%s is up to date", out)
             return
@@ -148,9 +144,8 @@ class _ModelStudy:
         for trial in sorted(trials, key=lambda trial: trial.strategy in CONTROLS):
             sized_as = largest(trials, trial.seed) if trial.strategy in CONTROLS else None
             in_tokens = trial.strategy == "matched" and study.match_tokens
-            settings = part_of(
-                study,
-                MixSettings,
+            settings = replace(
+                study.mix,
                 model=self.model,
                 fraction=trial.fraction,
                 base=str(ranking) if trial.strategy == "targeted" else None,
@@ -164,7 +159,7 @@ class _ModelStudy:
     def _tune(self, trial: Trial) -> str:
         """Returns the tuned model's spec."""
         study, mixed, out = self.study, self.folder / "mixes" / trial.name, self.folder / "models" / trial.name
-        settings = part_of(study, TrainSettings, seed=trial.seed)
+        settings = with_values(study.training, seed=trial.seed)
         if study.processes > 1:
             launch(study.processes, mixed, self.model, out, settings, self.session)
         else:
@@ -175,7 +170,7 @@ class _ModelStudy:
         """Hold a tuned model against the base, and warn of what it has clearly lost there or in a format."""
         with self._failures_noted():
             out = self.folder / STUDY_FOLDER / name
-            run_guard(self.model, tuned, out, part_of(self.study, GuardSettings), self.session)
+            run_guard(self.model, tuned, out, self.study.guard, self.session)
         runs = [Run(self.folder / "runs" / each) for each in (BASE, name)]
         for loss in Comparison(runs).result(all_pairs=False)["losses"]:
             log.warning("%s", loss["sentence"])
@@ -219,7 +214,7 @@ def run_study(study: Study, out: Path, session: Session) -> tuple[dict[str, Mode
     with Stage(out, StudyManifest):
         for model in study.model:
             session.weights(model)
-            session.run(Evaluation.of(model, part_of(study, EvalSettings), session).check())
+            session.run(Evaluation.of(model, study.evaluation, session).check())
         with _prepared(study, out, session) as (build, _, transfer):
             mark(complete=False)
             corpus = build.write()

@@ -5,7 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
+from pydantic import JsonValue
+
 from formatmix.core.errors import InputError
+from formatmix.core.settings import recorded, setting
+from formatmix.pretrained.hardware import INT8, dtype_name
 
 # The rate for a model of fewer weights than this. docs/training.md says where each comes from.
 _LORA_RATES = {1e9: 5e-4, 5e9: 3e-4, 15e9: 2e-4, math.inf: 1e-4}
@@ -14,10 +18,17 @@ _FULL_RATE = 2e-5
 _WARM_UP = 0.05
 
 
+def check_trainable(dtype: str) -> None:
+    if dtype_name(dtype, "cpu") in ("float16", INT8):
+        raise InputError(f"gradients vanish in {dtype}: train in bfloat16 or float32")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """How to train."""
 
+    full: bool = setting(False, shared=True)
+    """Train every weight, and not a LoRA adapter."""
     learning_rate: float | None = None
     """The peak learning rate. By default 5e-4 to 1e-4 for LoRA, falling with the model's size, and 2e-5 with --full."""
     epochs: int = 1
@@ -28,15 +39,19 @@ class Recipe:
     """The rank of the LoRA adapter."""
     row_weight: Literal["sqrt", "tokens"] = "sqrt"
     """A row counts in the loss by the square root of its reply's length, or by that length, as in most trainers."""
+    seed: int = setting(0, shared=True)
+    """Chooses the batches and the adapter's initial values."""
+    dtype: str | None = setting(None, shared=True)
+    """The number format of the matrix products: float32 or bfloat16. By default the one that the device is fast at."""
     max_length: int | None = None
     """Leave out, and count, rows of more tokens than this. Without it a row too long for the model is an error."""
-    micro_batch_tokens: int | None = None
+    micro_batch_tokens: int | None = setting(None, decides=False)
     """About how many tokens to compute at once; gradients accumulate. By default 1,024 on a CPU and 4,096 on a GPU."""
-    activation_checkpointing: bool = False
+    activation_checkpointing: bool = setting(False, decides=False)
     """Compute each layer again in the backward pass, which saves memory and costs time."""
-    parallel: Literal["ddp", "fsdp"] = "ddp"
+    parallel: Literal["ddp", "fsdp"] = setting("ddp", decides=False)
     """Under torchrun: a copy of the model in each process (ddp), or a share of it (fsdp)."""
-    checkpoint_seconds: float = 60
+    checkpoint_seconds: float = setting(60, decides=False)
     """The least time between checkpoints."""
 
     def __post_init__(self) -> None:
@@ -50,30 +65,34 @@ class Recipe:
             raise InputError(f"--row-weight must be sqrt or tokens, and is {self.row_weight}")
         if self.parallel not in ("ddp", "fsdp"):
             raise InputError(f"--parallel must be ddp or fsdp, and is {self.parallel}")
+        if self.dtype is not None:
+            check_trainable(self.dtype)
 
-    def for_model(self, config: Mapping[str, Any], full: bool) -> Self:
-        """The recipe with the default rate for the model whose `config.json` is given, unless it has a rate."""
+    def for_model(self, config: Mapping[str, Any]) -> Self:
+        """The recipe with the default learning rate for the model whose `config.json` is given, unless it has one."""
         text = config.get("text_config") or config
-        width, layers = text.get("hidden_size", text.get("n_embd")), text.get("num_hidden_layers", text.get("n_layer"))
-        if self.learning_rate or full or not (width and layers):
+        width = text.get("hidden_size", text.get("n_embd"))
+        layers = text.get("num_hidden_layers", text.get("n_layer"))
+        if self.learning_rate or self.full or not (width and layers):
             return self
-        # The weights of a plain transformer of this shape, which for a mixture of experts is near those in use.
+        # The weights of a plain transformer of this shape. For a mixture of experts, that is near the number in use.
         size = 12 * layers * width**2
         return replace(self, learning_rate=next(rate for below, rate in _LORA_RATES.items() if size < below))
 
-    def peak_rate(self, full: bool) -> float:
-        return self.learning_rate or (_FULL_RATE if full else _LORA_RATE_AT_UNKNOWN_SIZE)
+    @property
+    def peak_learning_rate(self) -> float:
+        return self.learning_rate or (_FULL_RATE if self.full else _LORA_RATE_AT_UNKNOWN_SIZE)
 
-    def settings(self, full: bool) -> dict[str, Any]:
-        """What decides the weights. The other fields change only time, memory and rounding."""
-        return {
-            "full": full,
-            "learning_rate": self.peak_rate(full),
-            "epochs": self.epochs,
-            "batch_size": self.batch_size,
-            "rank": None if full else self.rank,
-            "row_weight": self.row_weight,
-            "max_length": self.max_length,
+    def peak_rate(self, _full: bool) -> float:
+        return self.peak_learning_rate
+
+    def settings(self) -> dict[str, JsonValue]:
+        """What decides the weights: every field that is not declared with `decides=False`."""
+        return recorded(self) | {
+            "learning_rate": self.peak_learning_rate,
+            "rank": None if self.full else self.rank,
+            # Only a dtype that was asked for counts, so a finished model stands on a machine with another default.
+            "dtype": self.dtype and dtype_name(self.dtype, "cpu"),
         }
 
     def token_weight(self, reply_tokens: int) -> float:

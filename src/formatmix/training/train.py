@@ -2,6 +2,7 @@
 
 import os
 from contextlib import nullcontext
+from dataclasses import replace
 from os import fspath
 from pathlib import Path
 from typing import Any
@@ -53,8 +54,8 @@ def train(mix: StrPath, model: StrPath, out: StrPath, *, session: Session | None
     base = locate(session.weights(fspath(model)), options.revision)
     command = train_command(mix, model, out, how, session)
     thinking = options.thinking if how.thinking is None else how.thinking
-    recipe = how.recipe.for_model(base.config, how.full)
-    job = Job(Mix(mix), base, folder, how.full, how.seed, recipe, options.device, options.dtype, thinking, command)
+    recipe = replace(how.recipe, dtype=how.recipe.dtype or options.dtype).for_model(base.config)
+    job = Job(Mix(mix), base, folder, recipe, options.device, thinking, command)
     if stage.is_done(job.manifest):
         log.info("%s already holds this model", folder)
         return folder
