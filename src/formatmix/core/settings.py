@@ -11,7 +11,7 @@ from dataclasses import Field, field, fields, is_dataclass
 from difflib import get_close_matches
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, get_origin
+from typing import Any, NamedTuple, TypeVar, cast, get_origin
 
 from pydantic import JsonValue, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
@@ -162,8 +162,8 @@ def with_values(settings: S, **values: Any) -> S:
     return _checked(settings, values)
 
 
-def _checked(start: Any, flat: Mapping[str, Any]) -> Any:
-    kind = start if isinstance(start, type) else type(start)
+def _checked(start: type[S] | S, flat: Mapping[str, Any]) -> S:
+    kind = cast(type[S], start if isinstance(start, type) else type(start))
     try:
         return TypeAdapter(kind).validate_python(_nested(start, flat))
     except ValidationError as error:
