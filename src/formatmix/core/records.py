@@ -115,6 +115,8 @@ class Response(Record):
     """Why the reply was graded so, or why the request failed."""
     picked: str | None = None
     """The option's letter, or `true` or `false`, that the reply settles on. Free text and non-answers have none."""
+    first_letter: str | None = None
+    """With `--first-letter`, for an item's first multiple-choice prompt: the letter likeliest to begin the reply."""
     finish_reason: str
     prompt_tokens: int = 0
     completion_tokens: int = 0

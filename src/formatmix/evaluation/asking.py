@@ -6,13 +6,14 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from formatmix.core.records import Message, Variant
+from formatmix.core.records import LETTERS, Message, Variant
 from formatmix.core.settings import part_of, recorded
 from formatmix.evaluation.instructions import read_templates, reworded
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.settings import AskingSettings
 from formatmix.evaluation.shots import Shots
 from formatmix.formats import FORMATS, gold_target
+from formatmix.models.next_token import next_token_request
 from formatmix.models.protocol import Request
 
 DEFAULT_MAX_TOKENS = 256
@@ -59,6 +60,12 @@ class Asking:
     def request(self, variant: Variant, sample: int = 0) -> Request:
         context = tuple(self._turns_before(variant))
         return replace(self.blank, prompt=self.as_sent(variant).prompt, context=context, sample=sample)
+
+    def first_letter_request(self, variant: Variant) -> Request:
+        """A request for the probability of each option's letter. It never asks the model to reason first."""
+        prompt = reworded(variant, self._templates, reason=False).prompt
+        letters = LETTERS[: len(variant.options or ())]
+        return next_token_request(prompt, list(letters), tuple(self._turns_before(variant)))
 
     def _turns_before(self, variant: Variant) -> Iterator[Message]:
         if self._settings.system:

@@ -14,6 +14,7 @@ from formatmix.core.progress import log, progress
 from formatmix.core.records import Response, Variant
 from formatmix.core.settings import recorded, settings_of, takes
 from formatmix.evaluation.asking import Asking
+from formatmix.evaluation.first_letter import is_scored_by_first_letter, likeliest_letter
 from formatmix.evaluation.questions import Questions, questions_of
 from formatmix.evaluation.runs import failed, graded, raise_for_failures, run_manifest, write_run
 from formatmix.evaluation.settings import EvalSettings
@@ -26,7 +27,7 @@ from formatmix.models.session import Session
 from formatmix.models.stream import for_each
 from formatmix.statistics.item_scores import Scores, majority
 from formatmix.storage.folders import Run
-from formatmix.storage.manifests import ModelManifest, RunManifest, RunSettings, RunSummary
+from formatmix.storage.manifests import ExportManifest, ModelManifest, RunManifest, RunSettings, RunSummary
 from formatmix.storage.stage import Stage
 from formatmix.storage.store import StrPath, peek_manifest
 
@@ -78,6 +79,9 @@ class Evaluation:
         pairs = ((variant, sample) for variant in questions.variants() for sample in range(self.settings.samples))
         return (_Call(place, *pair) for place, pair in enumerate(pairs))
 
+    def _wants_first_letter(self, call: _Call) -> bool:
+        return self.settings.first_letter and is_scored_by_first_letter(call.variant, call.sample)
+
     async def check(self) -> None:
         """Refuse a model or a judge that cannot be opened. Sends nothing."""
         await open_grader(self.session, self.settings)
@@ -94,6 +98,7 @@ class Evaluation:
             samples=self.settings.samples,
             grader=cast(dict[str, JsonValue], grader.identity),
             lazy=self.settings.lazy,
+            first_letter=self.settings.first_letter or None,
             step=self.settings.step,
         )
 
@@ -111,6 +116,8 @@ class Evaluation:
             calls = (call for call in self._calls(questions) if (call.variant.paraphrase >= first) == later)
             requests = (asking.request(call.variant, call.sample) for call in calls)
             self.model.expect(requests, reply_tokens=reply_tokens, share=share)
+        with_letters = filter(self._wants_first_letter, self._calls(questions))
+        self.model.expect((asking.first_letter_request(call.variant) for call in with_letters), reply_tokens=1)
         tasks = (Task.of(call.variant) for call in self._calls(questions))
         expect_judging(self.session, how, tasks)
 
@@ -120,6 +127,7 @@ class Evaluation:
         model = await self.model.open()
         by_place: dict[int, Response] = {}
         ungraded: dict[int, Reply | str] = {}
+        first_letters: dict[int, str] = {}
 
         async def grade(advance: Callable[[int], None], call: _Call) -> None:
             reply = ungraded.pop(call.place)
@@ -127,12 +135,16 @@ class Evaluation:
                 response = await graded(grader, call.variant, reply)
             else:
                 response = failed(call.variant, reply)
+            if call.place in first_letters:
+                response = response.model_copy(update={"first_letter": first_letters.pop(call.place)})
             several = self.settings.samples > 1
             by_place[call.place] = response.model_copy(update={"sample": call.sample}) if several else response
             advance(1)
 
         async def answer(advance: Callable[[int], None], call: _Call) -> None:
             try:
+                if self._wants_first_letter(call):
+                    first_letters[call.place] = await likeliest_letter(model, asking.first_letter_request(call.variant))
                 ungraded[call.place] = await model.ask(asking.request(call.variant, call.sample))
             except RequestError as error:
                 ungraded[call.place] = str(error)
@@ -202,6 +214,8 @@ class Evaluation:
             manifest = peek_manifest(Path(self.model.weights))
         except InputError:
             return None
+        if isinstance(manifest, ExportManifest):
+            return manifest.training
         return manifest if isinstance(manifest, ModelManifest) else None
 
     def warn_of_bias(self, questions: Questions) -> None:
@@ -245,7 +259,8 @@ def settings_of_run(run: Run) -> EvalSettings:
         "temperature": sampling.get("temperature"),
         "thinking": sampling.get("thinking"),
     }
-    return settings_of(EvalSettings, given | sent | {"step": None})
+    # The other model may be served without logprobs.
+    return settings_of(EvalSettings, given | sent | {"step": None, "first_letter": False})
 
 
 @takes(EvalSettings)

@@ -52,6 +52,8 @@ class EvalSettings(AskingSettings, GradingSettings, OutputSettings):
     """Which items to ask. With --from-log, by default those that the log answers."""
     as_is: bool = False
     """Score a bank as it stands: each item once, as multiple choice, unscreened."""
+    first_letter: bool = False
+    """Also score each item by the option's letter that is likeliest to begin the reply, as lm-eval scores MMLU."""
     step: int | None = None
     """The training step of this model, by which `compare` and `report` order checkpoints."""
     layout: Layout = Layout()

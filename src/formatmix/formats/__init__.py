@@ -35,7 +35,7 @@ VERDICT_FORMAT = TrueFalse.name
 
 
 def problems(item: Item, format: str, draft: Draft) -> list[str]:
-    """The checks that cost nothing. Every draft must pass them, whoever wrote it."""
+    """What is wrong with a draft, by checks that need no model. Every draft must pass them, whoever wrote it."""
     if not draft.question.strip():
         return ["the question is empty"]
     return FORMATS[format].problems(item, draft)
@@ -52,8 +52,9 @@ def gold_target(variant: Variant) -> str:
 def to_variant(item: Item, format: str, paraphrase: int, draft: Draft, origin: Origin) -> Variant:
     """Give a draft its prompt and target. The item's split chooses the instruction."""
     assert item.split is not None
-    words = wording(item.lang)
     reply = FORMATS[format].reply
+    instruction = instructions(item.lang, format, item.split)[paraphrase]
+    target = wording(item.lang).truth[draft.answer] if reply == "truth" else draft.answer
     options = [f"{letter}. {option}" for letter, option in zip(LETTERS, draft.options or (), strict=False)]
     return Variant(
         id=f"{item.id}/{format}/{paraphrase}",
@@ -67,8 +68,8 @@ def to_variant(item: Item, format: str, paraphrase: int, draft: Draft, origin: O
         answer=draft.answer,
         aliases=(item.aliases or ()) if reply == "text" else (),
         distractors=distractors(item) if reply == "text" else None,
-        prompt="\n".join([draft.question, *options, instructions(item.lang, format, item.split)[paraphrase]]),
-        target=words.truth[draft.answer] if reply == "truth" else draft.answer,
+        prompt="\n".join([draft.question, *options, instruction]),
+        target=target,
         origin=origin,
     )
 

@@ -31,10 +31,10 @@ class Draft:
 class Format(Protocol):
     name: str
     reply: ReplyKind
-    """Which reader grades its replies."""
+    """What a reply consists of, which decides how it is graded."""
 
     def plan(self, item: Item, seed: int) -> tuple[Draft, ...]:
-        """What each paraphrase must hold so that guessing does not pay."""
+        """The answer, options and claim of each paraphrase, varied so that one fixed guess cannot solve the format."""
 
     def problems(self, item: Item, draft: Draft) -> list[str]:
         """What is wrong with a written draft, in words that a rewriter can act on."""
@@ -44,9 +44,9 @@ class Format(Protocol):
 
 
 def distractors(item: Item) -> tuple[str, ...]:
-    """The distinct wrong options. One that only repeats the gold answer is not wrong."""
-    others = (item.options[LETTERS.index(letter)] for letter in item.also_right or ())
-    return _distractors(item.options, (item.gold, *others, *(item.aliases or ())))
+    """The distinct wrong options. An option that only repeats the gold answer is left out."""
+    also_right = (item.options[LETTERS.index(letter)] for letter in item.also_right or ())
+    return _distractors(item.options, (item.gold, *also_right, *(item.aliases or ())))
 
 
 @lru_cache(maxsize=64)

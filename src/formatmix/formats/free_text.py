@@ -14,17 +14,22 @@ _ARTICLE = re.compile(r"^ (?:an?|the) (?=\S)")
 
 
 def reveals(question: str, answer: str) -> bool:
-    """Whether the answer can be read off the question. Latin words and numbers must stand whole, in either number."""
+    """Whether the question gives its answer away. A word or number must appear whole, in the singular or the plural."""
     phrase = _ARTICLE.sub(" ", _spaced(answer))
     if phrase.isspace():
+        # The answer has no words or digits, as with a symbol.
         return tidy(answer) in question
     if not phrase.isascii():
         return identity(answer) in identity(question)
-    stem = phrase.rstrip()
-    forms = [phrase, f"{stem}s ", f"{stem}es "] if len(stem) > 3 else [phrase]
-    if stem.endswith("s") and len(stem.rpartition(" ")[2]) > 4:
+    # Short words get no other forms, because "a" and "as", or "its" and "it", are unrelated.
+    stem, forms = phrase.rstrip(), [phrase]
+    if len(stem) > 3:
+        forms += [f"{stem}s ", f"{stem}es "]
+    last_word = stem.rpartition(" ")[2]
+    if last_word.endswith("s") and len(last_word) > 4:
         forms.append(f"{stem[:-1]} ")
-    return any(map(_spaced(question).__contains__, forms))
+    words_of_question = _spaced(question)
+    return any(form in words_of_question for form in forms)
 
 
 @lru_cache(maxsize=64)

@@ -46,7 +46,8 @@ def _closing_options(item: Item) -> list[str] | None:
     if any(map(words.names_letters.search, item.options)):
         return None
     closes = [bool(words.names_those_above.search(option)) for option in item.options]
-    if closes != sorted(closes):
+    all_at_the_end = closes == sorted(closes)
+    if not all_at_the_end:
         return None
     return list(dict.fromkeys(option for option, closing in zip(item.options, closes, strict=True) if closing))
 

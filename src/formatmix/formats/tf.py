@@ -13,9 +13,9 @@ class TrueFalse:
     reply: ReplyKind = "truth"
 
     def plan(self, item: Item, seed: int) -> tuple[Draft, ...]:
-        # Half the items lean true and half lean false, so one fixed answer solves half of them.
-        mostly = draw(seed, "mostly true", item.question) < 0.5
-        truths = shuffled([mostly] * (PARAPHRASES - 1) + [not mostly], seed, "truths", item.question)
+        # Half the items lean true and half lean false, so no fixed verdict solves more than half of them.
+        mostly_true = draw(seed, "mostly true", item.question) < 0.5
+        truths = shuffled([mostly_true] * (PARAPHRASES - 1) + [not mostly_true], seed, "truths", item.question)
         wrong = cycle(shuffled(distractors(item), seed, "claims", item.question))
         return tuple(
             Draft(answer="true", claim=item.gold) if true else Draft(answer="false", claim=next(wrong))

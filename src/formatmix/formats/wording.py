@@ -10,11 +10,11 @@ from formatmix.core.records import Split
 from formatmix.languages import read_table
 
 ADDED_INSTRUCTIONS: dict[str, Mapping[str, Mapping[Split, Sequence[str]]]] = {}
-"""Those of the formats that were added from outside: by format, language and split."""
+"""The instructions of the formats that a user added, by format, language and split."""
 
 
 class Frames(BaseModel):
-    """The fixed words around a question that is quoted. Each tuple has an entry for each paraphrase."""
+    """The templates around a quoted question. Each tuple has an entry for each paraphrase."""
 
     quote: str
     proposals: tuple[str, ...]
@@ -29,7 +29,7 @@ class Frames(BaseModel):
     """What follows such a question when its options hold only one of them."""
     yes_no: dict[str, str]
     leads: tuple[str, ...]
-    """What stands before a statement, so that no two of an item are the same text."""
+    """Words to put before a statement, so that an item's statements all differ."""
 
 
 class Wording(BaseModel):
@@ -52,7 +52,7 @@ def wording(lang: str) -> Wording:
 
 
 def instructions(lang: str, format: str, split: Split) -> Sequence[str]:
-    """One for each paraphrase."""
+    """The instruction of each paraphrase."""
     if added := ADDED_INSTRUCTIONS.get(format):
         return added.get(lang, added["en"])[split]
     return wording(lang).instructions[format][split]

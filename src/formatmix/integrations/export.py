@@ -1,4 +1,4 @@
-"""Write a corpus, a mix or a run as files that another tool reads unchanged."""
+"""Write a corpus, a mix, a run or a model as files that another tool reads unchanged."""
 
 import json
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from formatmix.evaluation.settings import Part
 from formatmix.formats import gold_target
 from formatmix.integrations.evaluators import inspect_task, lm_eval_task
 from formatmix.integrations.files import Files, json_lines, render
+from formatmix.integrations.model_export import ADAPTER, MERGED, ModelExport
 from formatmix.integrations.preferences import (
     pairs_from_distractors,
     pairs_from_replies,
@@ -23,7 +24,7 @@ from formatmix.integrations.preferences import (
 from formatmix.mixing.answer_form import rows_to_train_on
 from formatmix.models.repeat import repeat_command
 from formatmix.storage.folders import Corpus, Mix, Run
-from formatmix.storage.manifests import ExportInputs, ExportManifest, ExportTarget
+from formatmix.storage.manifests import ExportInputs, ExportManifest, ExportTarget, ModelManifest
 from formatmix.storage.stage import Stage
 from formatmix.storage.store import OutputSettings, StrPath, peek_manifest
 
@@ -34,6 +35,8 @@ class ExportSettings(OutputSettings):
 
     split: Part = "test"
     """The items that an evaluator asks. A trainer is given training items, whatever this says."""
+    runs: tuple[str, ...] = ()
+    """For a model's card: a run of the model and one of its base. A model in a study finds that study's runs."""
 
 
 def _messages(mix: Mix) -> Files:
@@ -97,8 +100,15 @@ _PREFERENCES: dict[str, Callable[[Corpus], Files]] = {
     "verl": prompts_for_verl,
 }
 _EVALUATORS: dict[str, Callable[[Questions, Path], Files]] = {"lm-eval": lm_eval_task, "inspect": inspect_task}
-TOOLS = (*_TRAINERS, *_PREFERENCES, *_EVALUATORS, _HUB)
-_OTHER_NAMES = {"hf": _HUB, "swift": "ms-swift", "dpo": _DPO, "grpo": "trl-grpo"}
+TOOLS = (*_TRAINERS, *_PREFERENCES, *_EVALUATORS, _HUB, MERGED, ADAPTER)
+_OTHER_NAMES = {
+    "hf": _HUB,
+    "swift": "ms-swift",
+    "dpo": _DPO,
+    "grpo": "trl-grpo",
+    "transformers": MERGED,
+    "peft": ADAPTER,
+}
 
 
 def _tool(name: str) -> str:
@@ -116,11 +126,12 @@ def export(source: StrPath, to: str, out: StrPath, **settings: Any) -> Path:
 
     Args:
         source: A mix, for fine-tuning. A corpus, for an evaluator, DPO or GRPO. A run on the training split, for DPO
-            on its own wrong replies. A corpus or a mix, for the hub.
+            on its own wrong replies. A corpus or a mix, for the hub. A model that formatmix trained.
         to: `trl`, `llama-factory`, `ms-swift`, `axolotl`, `openai`, `trl-dpo`, `trl-grpo`, `verl`, `lm-eval`,
-            `inspect` or `hub`.
+            `inspect` or `hub`. For a model, `merged` or `adapter`; `hub` means `merged`.
         out: The folder to write.
-        **settings: `split`, the items that an evaluator asks, and `overwrite`, which replaces edited files.
+        **settings: `split`, the items that an evaluator asks; `runs`, which a model's card describes; and
+            `overwrite`, which replaces edited files.
 
     Returns:
         The folder.
@@ -131,15 +142,33 @@ def export(source: StrPath, to: str, out: StrPath, **settings: Any) -> Path:
     how, tool, folder = settings_of(ExportSettings, settings), _tool(to), Path(out)
     with Stage(folder, ExportManifest, overwrite=how.overwrite) as stage:
         found = peek_manifest(Path(source))
+        command = repeat_command(["export", source, "--to", tool, "--out", out], how)
+        if isinstance(found, ModelManifest):
+            _export_model(ModelExport(Path(source), found, how.runs), found, tool, command, stage)
+            return folder
+        if tool in (MERGED, ADAPTER):
+            others = ", ".join(name for name in TOOLS if name not in (MERGED, ADAPTER))
+            raise InputError(f"{source} is not a model that formatmix trained, so --to must be one of {others}")
         kind = found.kind if found else "corpus"
         opened = Mix(source) if kind == "mix" else Run(source) if kind == "run" else Corpus(source)
         manifest = ExportManifest(
-            command=repeat_command(["export", source, "--to", tool, "--out", out], how),
+            command=command,
             settings=ExportTarget(to=tool, split=how.split) if tool in _EVALUATORS else ExportTarget(to=tool),
             inputs=ExportInputs.model_validate({kind: opened.fingerprint}),
         )
         stage.publish(manifest, _files(opened, tool, folder, how))
     return folder
+
+
+def _export_model(
+    model: ModelExport, training: ModelManifest, tool: str, command: str, stage: Stage[ExportManifest]
+) -> None:
+    if tool not in (MERGED, ADAPTER, _HUB):
+        raise InputError(f"a model is exported --to {MERGED} or --to {ADAPTER}, not --to {tool}")
+    form = ADAPTER if tool == ADAPTER else MERGED
+    inputs = ExportInputs(model=model.fingerprint)
+    manifest = ExportManifest(command=command, settings=ExportTarget(to=form), inputs=inputs, training=training)
+    stage.publish(manifest, model.writer(form))
 
 
 def _files(source: Corpus | Mix | Run, tool: str, out: Path, how: ExportSettings) -> Files:

@@ -18,7 +18,7 @@ Strategy = Literal["mcq", "full", "random", "targeted", "matched", "manners"]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 PARTIAL = ("random", "targeted")
 CONTROLS = ("matched", "manners")
-"""These can take their size from another mix."""
+"""The strategies that can take their size from another mix."""
 DEFAULT_FRACTION = 0.3
 
 
@@ -62,16 +62,19 @@ def choose(corpus: Corpus, items: Mapping[str, Item], strategy: Strategy, how: M
     if strategy in PARTIAL:
         share = default_fraction(expand) if how.fraction is None else how.fraction
 
-    whole = {item.id for item in items.values() if item.formats is None}
-    beyond_mcq = {variant.item_id for variant in variants if variant.format != SOURCE_FORMAT}
-    ranking = at_random(list(beyond_mcq & whole), how.seed)
+    in_every_format = {item.id for item in items.values() if item.formats is None}
+    expandable = {variant.item_id for variant in variants if variant.format != SOURCE_FORMAT}
+    # A corpus built with --expand has already drawn that share, so all of its expandable items are taken.
+    take_all = share == expand
+    ranking = at_random(list(expandable & in_every_format), how.seed)
     if strategy == "targeted" and how.base is not None:
-        ranking = _ranking(Run(how.base), corpus, whole, how.seed)
-    expanded = set(ranking if share == expand else ranking[: round(share * len(whole))])
+        ranking = _ranking(Run(how.base), corpus, in_every_format, how.seed)
+    expanded = set(ranking if take_all else ranking[: round(share * len(in_every_format))])
     # An item that has only some formats cannot be ranked with the others, so the same share of those is drawn.
-    partial = at_random(list(beyond_mcq - whole), how.seed)
-    expanded.update(partial if share == expand else partial[: round(share * len(partial))])
+    partial = at_random(list(expandable - in_every_format), how.seed)
+    expanded.update(partial if take_all else partial[: round(share * len(partial))])
     if share:
+        # An item with no multiple-choice form would otherwise not be trained on at all.
         expanded |= {item.id for item in items.values() if item.formats and SOURCE_FORMAT not in item.formats}
     kept = [variant for variant in variants if variant.format == SOURCE_FORMAT or variant.item_id in expanded]
     return Chosen(kept, share, expanded)
@@ -87,7 +90,9 @@ def _paraphrases(corpus: Corpus, item_ids: Collection[str], how: MixSettings) ->
     drawn = {variant.id for variant in variants if variant.paraphrase in used[variant.item_id]}
     if how.own_targets:
         statements = [variant for variant in variants if variant.format == VERDICT_FORMAT]
-        by_verdict = {(one.item_id, one.answer): one.id for one in sorted(statements, key=lambda one: one.id in drawn)}
+        # The drawn statements come last, so they replace the others and no needless row is added.
+        statements.sort(key=lambda statement: statement.id in drawn)
+        by_verdict = {(statement.item_id, statement.answer): statement.id for statement in statements}
         drawn.update(by_verdict.values())
     # A caller's own target maker reads `target`, which an older corpus holds in another form.
     return [variant.model_copy(update={"target": gold_target(variant)}) for variant in variants if variant.id in drawn]

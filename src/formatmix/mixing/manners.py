@@ -1,4 +1,4 @@
-"""The manners control: trivially easy questions in every format, which teach how to answer and nothing else."""
+"""The format-only control (`manners`): trivially easy questions in every format, which teach only how to answer."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ class _Topic(Record):
 
 
 def easy_variants(kinds: Iterable[tuple[str, str]], avoid: Iterable[Item], seed: int) -> list[Variant]:
-    """An easy variant for each language and format in `kinds`. A language without easy questions gets English.
+    """One easy variant for each pair of language and format in `kinds`. A language without easy questions gets English.
 
     A question that is also among the items to `avoid` is not used.
     """
@@ -37,11 +37,11 @@ def easy_variants(kinds: Iterable[tuple[str, str]], avoid: Iterable[Item], seed:
         if identity(item.question) not in taken
         for variant in _in_every_format(item, sentence, seed)
     ]
-    return [
-        variant
-        for kind, size in wanted.items()
-        for variant in resampled([each for each in easy if (each.lang, each.format) == kind], size, seed)
-    ]
+    chosen: list[Variant] = []
+    for kind, size in wanted.items():
+        candidates = [variant for variant in easy if (variant.lang, variant.format) == kind]
+        chosen += resampled(candidates, size, seed)
+    return chosen
 
 
 def _items(lang: str, topics: Sequence[_Topic], seed: int) -> Iterator[tuple[Item, str]]:

@@ -14,14 +14,14 @@ T = TypeVar("T")
 
 
 def at_random(item_ids: Sequence[str], seed: int) -> list[str]:
-    """A seeded order. A smaller share is a beginning of it, so shares are nested."""
+    """A seeded order. Each share is a prefix of it, so a larger share contains every smaller one."""
     return sorted(item_ids, key=lambda item_id: draw(seed, "expand", item_id))
 
 
 def by_inconsistency(base: Scores, seed: int) -> list[str]:
     """Items by falling variance of their per-format accuracies, then by falling mean, then by the seed.
 
-    An item with a format of which every request failed has no variance, and comes last.
+    If every request of one of an item's formats failed, the item has no variance and comes last.
     """
     accuracy_if = ratio((base.outcome_ifp == CORRECT).sum(axis=2), base.graded_ifp.sum(axis=2))
     # Rounded, so that equal variances tie whatever the order of the sums.
@@ -36,6 +36,7 @@ def resampled(rows: Sequence[T], size: int, seed: int, weight: Callable[[T], int
     total = 0
     for lap in count():
         for row in shuffled(rows, seed, "resample", lap):
+            # Stop where adding the row would overshoot by more than leaving it out falls short.
             if total and total + weight(row) / 2 > size:
                 return
             total += weight(row)

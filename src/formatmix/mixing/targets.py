@@ -22,7 +22,7 @@ from formatmix.models.stream import for_each
 REASONING_MAX_TOKENS = 4096
 _SAMPLING_TEMPERATURE = 0.7
 _PROBES = 4
-# What a forecast takes a reply to cost, and how often it takes one to be wrong.
+# The forecast assumes replies of this length, and that this share of them is wrong.
 _EXPECTED_REPLY_TOKENS = 30
 _EXPECTED_WRONG = 0.5
 _TAG = re.compile(r"<[^<>]*>")
@@ -33,7 +33,7 @@ class Target:
     """What to train on for one variant."""
 
     text: str | None
-    """None leaves the variant out."""
+    """The reply to train on. None leaves the variant out of the mix."""
     origin: str
     """Where the text came from, or why there is none. A mix's manifest counts these."""
 
@@ -58,7 +58,7 @@ class GoldTargets:
 
 @dataclass(frozen=True)
 class OwnTargets:
-    """The model's first finished reply that the rules grade as right: the greedy one, or else one of a few samples.
+    """Rejection sampling: the first finished reply that the rules grade as right, greedy or else sampled.
 
     A right letter or verdict is often a guess, so `mcq` and `tf` keep their gold targets. A model that reasons is
     asked those too, because a bare answer would teach it to stop reasoning. A reply that says more than its
@@ -94,7 +94,9 @@ class OwnTargets:
                 finished = True
                 if grade_by_rules(Task.of(variant), reply.text).outcome == "correct":
                     text = in_asked_form(variant, reply.text)
-                    return Target(text, "shortened" if text != reply.text else "sampled" if sample else "greedy")
+                    if text != reply.text:
+                        return Target(text, "shortened")
+                    return Target(text, "sampled" if sample else "greedy")
         return Target(None, "never right") if finished else CUT_OFF
 
 
@@ -111,7 +113,7 @@ def expect_own_targets(model: ModelHandle, variants: Sequence[Variant], samples:
 
 
 async def reasons_first(model: Model, variants: Sequence[Variant]) -> bool:
-    """Whether the model sets reasoning apart before it answers any of the first few variants."""
+    """Whether the model writes a marked block of reasoning before its answer to any of the first few variants."""
     failures: list[RequestError] = []
 
     async def reasons(variant: Variant) -> bool:
@@ -121,7 +123,11 @@ async def reasons_first(model: Model, variants: Sequence[Variant]) -> bool:
             failures.append(error)
             return False
         answer = final_text(reply)
-        return answer is None or bool(_TAG.sub("", reply.removesuffix(answer)).strip())
+        if answer is None:
+            return True
+        # A model whose thinking is switched off may still write an empty pair of tags.
+        before_answer = _TAG.sub("", reply.removesuffix(answer))
+        return bool(before_answer.strip())
 
     found = await asyncio.gather(*map(reasons, variants[:_PROBES]))
     if len(failures) == len(found):

@@ -9,6 +9,7 @@ from typing import Any
 
 from formatmix.core.errors import InputError, require_extra
 from formatmix.core.hashing import digest, file_digest
+from formatmix.storage.manifests import ExportManifest
 from formatmix.storage.store import MANIFEST, peek_manifest
 
 _CONFIG = "config.json"
@@ -95,7 +96,8 @@ def _in_folder(folder: Path) -> Path:
     if not folder.is_dir():
         raise InputError(f"{folder} is a file: give the folder that holds the model")
     if manifest := peek_manifest(folder):
-        if manifest.kind != "model":
+        is_exported_model = isinstance(manifest, ExportManifest) and manifest.training is not None
+        if manifest.kind != "model" and not is_exported_model:
             raise InputError(f"{folder} is a {manifest.kind} folder, and a model is needed")
         if not manifest.complete:
             raise InputError(f"{folder} is unfinished: repeat the `train` command that writes it")

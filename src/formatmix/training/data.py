@@ -67,8 +67,10 @@ class TrainingSet:
         if row.format == REPLAY:
             self._replayed.add(len(self._rows))
         self._repeats[row.variant_id] += 1
-        together = (row.item_id, self._repeats[row.variant_id]) if row.format == VERDICT_FORMAT else len(self._rows)
-        self._groups[together].append(len(self._rows))
+        number = len(self._rows)
+        # An item's statements form one group, and another for each time that they repeat. Any other row is alone.
+        group = (row.item_id, self._repeats[row.variant_id]) if row.format == VERDICT_FORMAT else number
+        self._groups[group].append(number)
         self._rows.append([(array("i", example.ids), bytes(example.targets)) for example in examples])
         self._tokens[row.format] += sum(len(example.ids) for example in examples)
         self._targets[row.format] += count_targets(examples)
@@ -76,13 +78,16 @@ class TrainingSet:
     def batches(self, size: int, epochs: int, seed: int) -> list[list[int]]:
         """The row numbers of every step. An item's true and false statements follow one another.
 
-        In one step their pulls towards a verdict cancel, and what tells them apart remains. Scattered, they teach a
-        small model to give the same verdict to everything.
+        Within one step their gradients towards a fixed verdict cancel, which leaves what tells them apart. Spread over
+        several steps, they teach a small model to give the same verdict to everything.
         """
         groups = list(self._groups.values())
-        drawn = (shuffled(range(len(groups)), "batches", seed, epoch) for epoch in range(epochs))
-        orders = ([row for group in order for row in groups[group]] for order in drawn)
-        return [order[start : start + size] for order in orders for start in range(0, len(order), size)]
+        batches = []
+        for epoch in range(epochs):
+            order = shuffled(range(len(groups)), "batches", seed, epoch)
+            rows = [row for group in order for row in groups[group]]
+            batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+        return batches
 
     def examples(self, rows: Sequence[int], *, hold_replayed: bool) -> list[Example]:
         return [
@@ -113,16 +118,17 @@ def count_targets(examples: Sequence[Example]) -> int:
 
 
 def divide(costs: Sequence[tuple[Example, int]], budget: int, processes: int) -> list[list[Example]]:
-    """Cut examples, in order, into runs of about equal cost within the budget, as many for each process.
+    """Cut the examples, in order, into micro-batches of about equal cost, the same number for each process.
 
-    A run may be empty, and an example beyond the budget stays whole.
+    A micro-batch may be empty. It exceeds the budget where one example does, because an example is never split.
     """
     total = sum(cost for _, cost in costs)
     rounds = min(math.ceil(total / (budget * processes)), len(costs))
-    runs: list[list[Example]] = [[] for _ in range(rounds * processes)]
+    micro_batches: list[list[Example]] = [[] for _ in range(rounds * processes)]
     before = 0
     for example, cost in costs:
-        middle = (2 * before + cost) * len(runs) // (2 * total)
-        runs[min(middle, len(runs) - 1)].append(example)
+        # The example joins the micro-batch in which its middle token falls.
+        middle = (2 * before + cost) * len(micro_batches) // (2 * total)
+        micro_batches[min(middle, len(micro_batches) - 1)].append(example)
         before += cost
-    return runs
+    return micro_batches

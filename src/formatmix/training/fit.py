@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import GenerationConfig
 
 from formatmix.core.errors import IncompleteError, InputError
 from formatmix.core.hashing import digest
@@ -15,6 +14,7 @@ from formatmix.core.progress import log, progress
 from formatmix.models.local.tree import why_not_exact
 from formatmix.pretrained.chat import Chat
 from formatmix.pretrained.loading import choose_dtype, load_model
+from formatmix.pretrained.saving import save_whole_model
 from formatmix.pretrained.weights import context_length
 from formatmix.storage.manifests import ModelManifest, TrainingSummary
 from formatmix.storage.stage import Stage
@@ -123,10 +123,8 @@ def _own_tensors(model: Any) -> dict[str, torch.Tensor]:
 
 
 def _write(job: Job, model: Any, chat: Chat, weights: dict[str, torch.Tensor], folder: Path) -> None:
-    chat.save(folder)
-    if not job.full:
+    if job.full:
+        save_whole_model(model, chat, job.base, folder, weights)
+    else:
+        chat.save(folder)
         save_adapter(model, weights, folder, job.base.source, job.base.commit)
-        return
-    # Written anew, because transformers refuses to save the inconsistent sampling settings that many models ship.
-    model.generation_config = GenerationConfig(eos_token_id=[chat.end_id, *sorted(chat.stop_ids - {chat.end_id})])
-    model.save_pretrained(folder, state_dict=weights)

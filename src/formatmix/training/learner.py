@@ -19,6 +19,7 @@ from formatmix.training.lora import as_base
 from formatmix.training.loss import TargetLoss, recompute_activations
 from formatmix.training.parallel import World, share_of, whole, without_sync
 from formatmix.training.recipe import Recipe
+from formatmix.training.sizes import CPU_MICRO_BATCH_TOKENS, gpu_micro_batch_tokens
 
 _MAX_GRADIENT_NORM = 1.0
 # A process with no example of its own computes this at no weight, because the others wait for its gradients.
@@ -32,7 +33,6 @@ class Learner:
         """The mean loss of each finished step."""
         self.computed_tokens = 0
         self._world = world
-        self._budget = recipe.micro_batch_tokens or (1024 if world.device.type == "cpu" else 4096)
         self._autocast = None if dtype == model.dtype else dtype
         # Dropout stays off: a shared token stands for many, and a resumed run needs no random state.
         model.eval()
@@ -42,33 +42,52 @@ class Learner:
         self._model = world.spread(model, recipe.parallel)
         self.parameters = {name: value for name, value in model.named_parameters() if value.requires_grad}
         self._optimiser = torch.optim.AdamW(self.parameters.values(), weight_decay=0, fused=True)
+        self._budget = recipe.micro_batch_tokens or self._default_micro_batch_tokens(model, recipe, dtype)
+
+    def _default_micro_batch_tokens(self, model: Any, recipe: Recipe, dtype: torch.dtype) -> int:
+        world = self._world
+        if world.device.type != "cuda":
+            return CPU_MICRO_BATCH_TOKENS
+        # Memory that torch has reserved but does not use counts as free.
+        torch.cuda.empty_cache()
+        free_bytes, _ = torch.cuda.mem_get_info(world.device)
+        trained_weights = sum(parameter.numel() for parameter in self.parameters.values())
+        if recipe.parallel == "fsdp":
+            trained_weights //= world.size
+        config = model.config.get_text_config().to_dict()
+        tokens = gpu_micro_batch_tokens(config, free_bytes, trained_weights, dtype.itemsize)
+        # Every process must divide a batch in the same way.
+        return int(min(world.each(tokens)))
 
     def find_gradients(self, batch: Sequence[Example]) -> tuple[float, int]:
         """Set the gradients of the weighted mean loss over the batch's target tokens, however the batch is divided.
 
         Returns that loss and the number of tokens computed. No weight changes, so it may be interrupted.
         """
-        world, targets = self._world, sum(self._loss.weights(batch))
-        own = divide(self._loss.costs(batch), self._budget, world.size)[world.rank :: world.size]
+        world, total_weight = self._world, sum(self._loss.weights(batch))
+        micro_batches = divide(self._loss.costs(batch), self._budget, world.size)
+        own = micro_batches[world.rank :: world.size]
         total, computed = 0.0, 0
         self._optimiser.zero_grad()
         for number, examples in enumerate(own, 1):
             if not examples and world.size == 1:
                 continue
+            # The processes exchange their gradients only after the last micro-batch.
             with nullcontext() if number == len(own) else without_sync(self._model):
                 base = self._base_predictions(examples, batch)
                 with self._in_dtype():
                     loss, tokens = self._loss.total(self._model, examples or [_FILLER], base)
-                loss = loss * bool(examples)
-                (loss * world.size / targets).backward()  # type: ignore[no-untyped-call]
+                loss = loss * bool(examples)  # The filler counts for nothing.
+                # The processes' gradients are averaged, and their sum is wanted.
+                (loss * world.size / total_weight).backward()  # type: ignore[no-untyped-call]
             total, computed = total + loss.item(), computed + tokens
-        return sum(world.each(total)) / targets, round(sum(world.each(computed)))
+        return sum(world.each(total)) / total_weight, round(sum(world.each(computed)))
 
     def _in_dtype(self) -> torch.autocast:
         return torch.autocast(self._world.device.type, self._autocast, enabled=self._autocast is not None)
 
     def _base_predictions(self, examples: Sequence[Example], batch: Sequence[Example]) -> Tensor | None:
-        """For the held ones among the examples. Several processes must all make this pass if one does."""
+        """The base model's predictions for the replayed examples. If one process makes this pass, all must."""
         if not any(example.held for example in (batch if self._world.size > 1 else examples)):
             return None
         with as_base(self._model), self._in_dtype():
@@ -88,7 +107,7 @@ class Learner:
         self.computed_tokens += computed
 
     def save(self, path: Path, key: str) -> None:
-        """Write a checkpoint that any number of processes can resume. `key` stands for the run's settings."""
+        """Write a checkpoint that any number of processes can resume. `key` identifies the run's settings."""
         tensors: dict[str, Tensor] = {}
         for name, parameter in self.parameters.items():
             tensors[f"weight/{name}"] = parameter
@@ -104,7 +123,7 @@ class Learner:
             raise error.__context__ or error from None
 
     def resume(self, path: Path, key: str) -> None:
-        """Go on from the checkpoint, if there is one with this key."""
+        """Resume from the checkpoint, if there is one with this key."""
         try:
             saved = torch.load(path, mmap=True, weights_only=True)
         except FileNotFoundError:

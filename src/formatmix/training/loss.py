@@ -41,7 +41,7 @@ class TargetLoss:
     """
 
     def __init__(self, model: Any, recipe: Recipe, device: torch.device, dtype: torch.dtype, *, shared: bool) -> None:
-        """`shared` computes shared beginnings once, for a model that allows it."""
+        """With `shared`, a prefix that examples share is computed once. Only some architectures allow that."""
         self._recipe = recipe
         self._shared = shared
         self._device = device
@@ -53,22 +53,23 @@ class TargetLoss:
             AttentionInterface.register(_ATTENTION, tree.attend)
             model.set_attn_implementation(_ATTENTION)
             # Nothing attends to what the last feed-forward block puts out, so it too is needed only at targets.
-            last = getattr(layer := decoder_layers(model)[-1], mlp_name(layer))
+            layer = decoder_layers(model)[-1]
+            last = getattr(layer, mlp_name(layer))
             if not hasattr(last, "experts"):
                 last.register_forward_pre_hook(self._select)
                 last.register_forward_hook(self._spread)
 
     def costs(self, examples: Sequence[Example]) -> list[tuple[Example, int]]:
-        """The examples with those side by side that are best computed together, and the tokens that each adds."""
+        """Order the examples so that neighbours are cheap to compute together. Each comes with the tokens it adds."""
         if self._shared:
             return [(example, len(example.ids) - 1 - shared) for example, shared in tree.walk(examples)]
         ordered = sorted(examples, key=lambda example: len(example.ids))
         return [(example, len(ordered[-1].ids) - 1) for example in ordered]
 
     def weights(self, examples: Sequence[Example]) -> list[float]:
-        """What each target token counts, example after example."""
+        """The weight of each target token in the loss, in the order of the examples."""
         lengths = [sum(example.targets[1:]) for example in examples]
-        return [weight for length in lengths for weight in [self._recipe.token_weight(length)] * length]
+        return [self._recipe.token_weight(length) for length in lengths for _ in range(length)]
 
     def predictions(self, model: nn.Module, examples: Sequence[Example]) -> Tensor:
         """The log-probabilities of the whole vocabulary at each target token."""
@@ -78,11 +79,12 @@ class TargetLoss:
     def total(self, model: nn.Module, examples: Sequence[Example], base: Tensor | None = None) -> tuple[Tensor, int]:
         """The weighted sum over target tokens, and how many tokens were computed. `model` may be in a wrapper.
 
-        `base` has the base model's `predictions` for the held examples.
+        `base` has the base model's `predictions` for the replayed examples, whose loss is the KL divergence.
         """
         examples = self._in_order(examples)
         log_probabilities, places, labels = self._predict(model, examples)
-        losses = -log_probabilities.flatten().index_select(0, places * log_probabilities.shape[-1] + labels)
+        vocabulary = log_probabilities.shape[-1]
+        losses = -log_probabilities.flatten().index_select(0, places * vocabulary + labels)
         held = [example.held for example in examples for is_target in example.targets[1:] if is_target]
         if base is not None and any(held):
             at = torch.tensor(held, device=self._device)

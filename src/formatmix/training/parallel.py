@@ -1,4 +1,4 @@
-"""One process or torchrun's many, behind one interface."""
+"""One interface for training in a single process and in the several that torchrun starts."""
 
 import logging
 import os

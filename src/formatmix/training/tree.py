@@ -1,4 +1,4 @@
-"""Examples laid out as one sequence in which every shared beginning stands once, and attention over it.
+"""Examples laid out as one sequence in which every shared prefix appears once, and attention over it.
 
 A token's hidden state depends only on the tokens before it, so examples that begin alike can share those states.
 Autograd then adds up the gradients that reach a shared token, which is what separate copies would have given.
@@ -24,9 +24,9 @@ _TOKEN_STEP = 32
 
 
 def walk(examples: Sequence[Example]) -> Iterator[tuple[Example, int]]:
-    """The examples in depth-first order, each with how many of its inputs the one before it already has.
+    """The examples in depth-first order, each with the length of the prefix that it shares with the one before.
 
-    An example's last token is only predicted, so it is no input.
+    An example's last token is only predicted, so it is not an input.
     """
     before: list[int] = []
     for example in sorted(examples, key=lambda example: example.ids[:-1]):
@@ -59,12 +59,13 @@ class Tree:
 
 
 def grow(examples: Sequence[Example], device: torch.device, dtype: torch.dtype) -> Tree:
+    """Lay the examples out as one sequence. `path` holds the places in it of the current example's tokens."""
     ids: list[int] = []
     positions: list[int] = []
     sources: list[int] = []
     labels: list[int] = []
     ends: list[int] = []  # Token i descends from token j where j <= i < ends[j].
-    starts = [0]
+    starts = [0]  # Where each block of attention begins.
     path: list[int] = []
     for example, shared in walk(examples):
         if len(ids) - starts[-1] >= (_CPU_BLOCK if device.type == "cpu" else _GPU_BLOCK):

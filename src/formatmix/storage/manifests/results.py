@@ -24,6 +24,8 @@ class RunSettings(Section):
     samples: int = 1
     grader: dict[str, JsonValue] = {}
     lazy: bool = False
+    first_letter: bool | None = None
+    """True where the responses hold first letters."""
     split: Literal["train", "test", "all"] = "test"
     step: int | None = None
     """The training step of a checkpoint."""
@@ -107,6 +109,7 @@ class AuditSampling(Section):
 class AuditInputs(Section):
     corpus: str = ""
     run: str | None = None
+    model: str | None = None
     """Set where the audit checks a run, and so the grader too."""
 
 
@@ -138,9 +141,12 @@ class ExportInputs(Section):
     corpus: str | None = None
     mix: str | None = None
     run: str | None = None
+    model: str | None = None
 
 
 class ExportManifest(Manifest):
     kind: Literal["export"] = "export"
     settings: ExportTarget = ExportTarget()
     inputs: ExportInputs = ExportInputs()
+    training: ModelManifest | None = None
+    """Where a model was exported: the manifest of its training."""
