@@ -50,6 +50,9 @@ def language_of(text: str, usual: str = "en") -> str:
             return _clear_language(text, usual) or (usual if usual not in ("en", "zh") else _ranking(text)[0][0])
         if 2 * han > latin:
             return "ja" if usual == "ja" else "zh"
+        # A row of numbers shows its language by its commas alone.
+        if "，" in text and not latin:
+            return "ja" if usual == "ja" else "zh"
     usual = "en" if usual == "zh" else usual
     if (usual == "en" and _ENGLISH.search(text)) or len(set(_WORD.findall(text))) < _FEWEST_WORDS:
         return usual

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from formatmix.core.records import Item
 from formatmix.core.text import BLANK, tidy
 from formatmix.corpus.rules import chinese, english
+from formatmix.corpus.rules.bounds import without_implied_bounds
 from formatmix.corpus.rules.forms import Forms, Stem, framed
-from formatmix.corpus.rules.screening import NO_DISTRACTOR, NO_RULES
+from formatmix.corpus.rules.screening import NO_DISTRACTOR, NO_RULES, WordTable
 from formatmix.formats import FORMATS, Draft, UnfitError, distractors, problems
 
 __all__ = ["VERSION", "WRITERS", "Drafts", "rewrite"]
 
-VERSION = 2
+VERSION = 3
 """Raise it when the same items would give another corpus. A test pins what this version makes of a set of probes."""
 
 WRITERS: dict[str, Callable[[Forms, Draft], str]] = {}
@@ -45,7 +46,7 @@ def rewrite(item: Item, seed: int) -> Drafts:
         raise UnfitError(f"{NO_RULES}: {item.lang}")
     language = LANGUAGES[item.lang]
     try:
-        stem = language.stem(item)
+        stem = without_implied_bounds(language.stem(item), WordTable.of(item.lang).screen)
         if len(stem.claims) < 2:
             raise UnfitError(NO_DISTRACTOR)
     except UnfitError:

@@ -1,11 +1,13 @@
 """What the rules make of an item: a question that stands alone, then a sentence of it or else a frame around it."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from formatmix.core.text import BLANK
 from formatmix.formats.wording import wording
 
+_SAYS_SOMETHING = re.compile(r"[^\W\d_]|[=<>≤≥≈＝]")
 _GAP = "[?]"
 """An open question may hold no blank, so this marks the place in a statement that it asks about."""
 
@@ -42,6 +44,10 @@ def worded(lang: str, context: str, statement: str) -> tuple[str, ...]:
 def framed(stem: Stem, lang: str) -> Forms:
     """Quote a stem that the rules cannot turn into both a question and a sentence."""
     frames = wording(lang).frames
+    if BLANK in stem.text and not _SAYS_SOMETHING.search(stem.text):
+        # A row of numbers with one more filled in would claim nothing.
+        question = frames.gap.format(text=stem.text.replace(BLANK, _GAP).rstrip(".。"), gap=_GAP)
+        return replace(quoted_question(Stem(question, stem.claims), lang), quoted=frozenset({"open", "tf", "fib"}))
     if BLANK in stem.text:
         statements = {each: worded(lang, "", _filled(stem.text, claim)) for each, claim in stem.claims.items()}
         question = frames.gap.format(text=stem.text.replace(BLANK, _GAP), gap=_GAP)

@@ -1,6 +1,7 @@
 """The screening that all languages share, and the reasons for which the rules reject an item."""
 
 import re
+from functools import cache
 
 from pydantic import BaseModel
 
@@ -26,7 +27,7 @@ NO_RULES = "no rules for the language"
 LONGEST_QUESTION = 4000
 
 _CASE_MATTERS = re.compile(r"[A-Za-z]{1,2}|\S*[A-Za-z][A-Z]\S*")
-_LETTERED_PARTS = re.compile(r"[(（](?:a|1|i)[)）].+[(（](?:b|2|ii)[)）]", re.DOTALL)
+_LETTERED_PARTS = re.compile(r"[(（](?:a|1|i)[)）].+[(（](?:b|2|ii)[)）]|(?<!\S)a\) .+\sb\) ", re.DOTALL)
 
 
 class Screen(BaseModel):
@@ -36,6 +37,9 @@ class Screen(BaseModel):
     material: re.Pattern[str]
     leaning_question: re.Pattern[str]
     yes_or_no: re.Pattern[str]
+    lower_bound: re.Pattern[str]
+    upper_bound: re.Pattern[str]
+    negation: re.Pattern[str]
 
     def check_item(self, item: Item) -> None:
         # Lengths come first, so that no pattern ever meets a long text.
@@ -43,6 +47,8 @@ class Screen(BaseModel):
             raise UnfitError(LONG_QUESTION)
         if len(item.gold) > self.longest_answer:
             raise UnfitError(LONG_ANSWER)
+        if item.question.isascii() and item.question.isalpha():
+            raise UnfitError(NO_QUESTION)
         options = [tidy(option) for option in item.options]
         if not all(options):
             raise UnfitError("an option is empty")
@@ -69,9 +75,10 @@ class WordTable(BaseModel):
     patterns: dict[str, str]
     screen: Screen
 
-    @classmethod
-    def of(cls, lang: str) -> "WordTable":
-        return cls.model_validate(read_table(lang, "rules.toml"))
+    @staticmethod
+    @cache
+    def of(lang: str) -> "WordTable":
+        return WordTable.model_validate(read_table(lang, "rules.toml"))
 
 
 def refuse(pattern: re.Pattern[str], text: str, reason: str) -> None:

@@ -70,6 +70,8 @@ def stem_of(item: Item) -> Stem:
     if BLANK in body:
         unit = body.partition(BLANK)[2][:1] if quantity else ""
         return Stem(f"{body}。", {option: claim.removesuffix(unit) for option, claim in claims.items()})
+    if quantity and not HAN.search(body) and f"，{BLANK}" in text:
+        return Stem(f"{body}，{BLANK}。", claims)
     if quantity and PATTERNS["command"].search(asking):
         return Stem(f"{body}。", claims)
     if not quantity or PATTERNS["naming_end"].search(body) or PATTERNS["takes_quantity"].search(body):

@@ -60,6 +60,7 @@ def stem_of(item: Item) -> Stem:
     _refuse_missing_context(tidy(text), asking)
     wrong = clear_distractors(item)
     options = [item.gold, *([each for each in wrong if quantity and _is_quantity(each)] or wrong)]
+    options = _agreeing_with_verb(options, asking)
     claims = in_one_case(options, asking)
     if quantity:
         _check_quantity(claims[0], asking)
@@ -178,12 +179,16 @@ def _asking(text: str) -> str:
     asking = [each for each in asking if not PATTERNS["how_to_answer"].match(each)]
     if not asking:
         raise UnfitError(NO_QUESTION)
-    if len(asking) > 1 or asking[0].count("?") > 1 or (BLANK in text and _WH_FIRST.search(asking[0])):
+    if len(asking) > 1 or asking[0].count("?") > 1 or (BLANK in text and _asks_too(asking[0])):
         raise UnfitError(SEVERAL_BLANKS)
     if word(asking[0].split()[0]).text in AUXILIARIES or PATTERNS["yes_as_number"].search(text):
         raise UnfitError(NO_QUESTION)
     refuse(PATTERNS["second_question"], asking[0], SEVERAL_BLANKS)
     return asking[0].rstrip(".?: ")
+
+
+def _asks_too(statement: str) -> bool:
+    return bool(_WH_FIRST.search(statement) or PATTERNS["inner_question"].search(statement))
 
 
 def _without_present_material(text: str, asking: str) -> str:
@@ -221,7 +226,31 @@ def _check_term(claims: list[str], asking: str) -> None:
         refuse(PATTERNS["goes_on_freely"], asking, MANY_ANSWERS)
     if "VB" in word(claims[0].split()[0]).forms:
         refuse(PATTERNS["awaits_verb"], asking, NOT_A_PHRASE)
+    if not _is_name(gold.text):
+        _refuse_descriptions(claims, asking)
     _refuse_picking(asking)
+
+
+def _refuse_descriptions(claims: list[str], asking: str) -> None:
+    """Refuse an answer that describes something where others would name it. Many descriptions can be true."""
+    refuse(PATTERNS["describing"], claims[0], MANY_ANSWERS)
+    refuse(PATTERNS["unbounded"], asking, MANY_ANSWERS)
+    first_words = [word(claim.split()[0]) for claim in claims]
+    participles = sum("VBN" in each.forms and each.text.endswith("ed") for each in first_words)
+    if 2 * participles > len(claims):
+        refuse(PATTERNS["ends_in_be"], asking, MANY_ANSWERS)
+    if "VBZ" in first_words[0].forms and first_words[0].only_verb and len(claims[0].split()) > 1:
+        raise UnfitError(NOT_A_PHRASE)
+
+
+def _agreeing_with_verb(options: list[str], asking: str) -> list[str]:
+    """Where the blank is the subject of a verb in the present, the options that agree in number with the gold."""
+    verb = word(asking.removeprefix(BLANK).strip().partition(" ")[0])
+    shows_number = verb.text in ("is", "are", "has", "have") or bool(verb.forms & {"VB", "VBZ"} and verb.usual_verb)
+    if not asking.startswith(f"{BLANK} ") or not shows_number:
+        return options
+    is_plural = [" and " in option or head(option.split()).plural for option in options]
+    return [option for option, plural in zip(options, is_plural, strict=True) if plural == is_plural[0]]
 
 
 def _refuse_picking(asking: str) -> None:
