@@ -18,7 +18,7 @@ from formatmix.storage.store import Manifest, read_manifest, write_folder
 from formatmix.training.lora import Adapted, add_adapters
 from formatmix.training.recipe import Recipe
 
-RECIPE = Recipe()
+RECIPE = Recipe(batch_size=16)
 PACKAGES = ("torch", "transformers", "trl", "peft")
 # The allocator settings that formatmix gives itself. They are no setting of TRL's, but a user could export them.
 KEEP_MEMORY = ("env", f"MALLOC_MMAP_THRESHOLD_={2**25}", f"MALLOC_TRIM_THRESHOLD_={2**27}", f"MALLOC_TOP_PAD_={2**26}")
@@ -42,7 +42,7 @@ def sample(mix: Mix, size: int, work: Path) -> Path:
 
 
 def shared_flags(mix: Path, args: argparse.Namespace, out: Path) -> Sequence[object]:
-    recipe = ("--batch-size", RECIPE.batch_size, "--rank", RECIPE.rank, "--learning-rate", RECIPE.peak_rate(full=False))
+    recipe = ("--batch-size", RECIPE.batch_size, "--rank", RECIPE.rank, "--learning-rate", RECIPE.peak_learning_rate)
     return (mix, "--model", args.model, "--device", args.device, "--dtype", args.dtype, "--out", out, *recipe)
 
 

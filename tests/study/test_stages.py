@@ -9,15 +9,18 @@ from pathlib import Path
 
 import pytest
 
+from formatmix.integrations.export import export
 from formatmix.storage.folders import Mix, Run
 from formatmix.storage.manifests import StudyManifest
 from formatmix.storage.store import read_manifest
 from formatmix.study.stages import run
 from tests.corpus.scripted_pool import ScriptedPool
 from tests.tiny_models import save_tiny_model
+from tests.training.test_tracking import logged
 
 SHORT = ("--max-tokens", 3, "--replay-max-tokens", 3, "--guard-max-tokens", 3, "--guard-limit", 2)
 QUICK = (*SHORT, "--judge", "none", "--paraphrases", 1, "--learning-rate", 0.01, "--test-fraction", 0.4)
+ONE_BANK = ("--transfer", "none")
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +57,7 @@ def redone(folder, before):
 
 def test_a_repeat_skips_what_is_done_and_a_change_redoes_what_follows_from_it(bank, model, cli, tmp_path, monkeypatch):
     out = tmp_path / "job"
-    command = ("run", bank, "--model", model, "--out", out, *QUICK)
+    command = ("run", bank, "--model", model, "--out", out, "--arms", "targeted", *ONE_BANK, *QUICK)
     first = cli(*command)
     assert first.code == 0, first.err
     assert "pass^4" in first.out
@@ -127,7 +130,20 @@ def test_a_spent_budget_stops_the_job_and_a_repeat_finishes_it(bank, model, cli,
 
 
 def test_interrupted_and_killed_jobs_end_with_the_same_figures(bank, model, cli, tmp_path, monkeypatch):
-    flags = ("run", bank, "--model", model, "--arms", "full", *QUICK, "--batch-size", 1, "--checkpoint-seconds", 0)
+    flags = (
+        "run",
+        bank,
+        "--model",
+        model,
+        "--arms",
+        "full",
+        *ONE_BANK,
+        *QUICK,
+        "--batch-size",
+        1,
+        "--checkpoint-seconds",
+        0,
+    )
     assert cli(*flags, "--out", tmp_path / "clean").code == 0
     monkeypatch.setenv("FORMATMIX_CACHE", str(tmp_path / "another-cache"))
     out = tmp_path / "job"
@@ -179,7 +195,7 @@ def test_the_papers_recipe_runs_scaled_down_with_stand_in_models(bank, model, cl
     with ScriptedPool() as server:
         server.instead = lambda model, prompt: '{"verdict": "incorrect"}' if '"verdict"' in prompt else None
         (tmp_path / "paper.toml").write_text(re.sub(r"http://localhost:\d+/v1", server.url, paper))
-        smaller = ("--model", model, "--arms", "full", "--seeds", 0, "--processes", 2, *SHORT)
+        smaller = ("--model", model, "--arms", "full", "--seeds", 0, "--processes", 2, *ONE_BANK, *SHORT)
         shown = cli("run", bank, "--config", tmp_path / "paper.toml", "--out", tmp_path / "job", *smaller)
     assert shown.code == 0, shown.err
     tuned = Run(tmp_path / "job" / "runs" / "full").manifest
@@ -187,3 +203,25 @@ def test_the_papers_recipe_runs_scaled_down_with_stand_in_models(bank, model, cl
     assert (recipe["full"], recipe["learning_rate"], recipe["batch_size"]) == (True, 1e-6, 64)
     assert tuned.summary["corpus"]["summary"]["made_by"] == "pool"
     assert (tmp_path / "job" / "report.html").is_file()
+
+
+@pytest.mark.slow
+def test_by_default_a_study_has_a_control_a_second_bank_and_first_letters(bank, model, cli, tmp_path):
+    out = tmp_path / "job"
+    shown = cli("run", bank, "--model", model, "--out", out, "--lazy", "--report-to", "tensorboard", *QUICK)
+    assert shown.code == 0, shown.err
+    assert "of general, a bank that fed no training" in shown.out
+    for holder in (out / "runs", out / "transfer" / "general"):
+        assert {run.name for run in holder.iterdir()} == {"base", "targeted", "manners"}
+        for scored in map(Run, holder.iterdir()):
+            assert scored.manifest.settings.formats == ["mcq", "tf", "fib", "open"]
+            letters = [reply.first_letter for reply in scored.responses() if reply.first_letter]
+            assert len(letters) == len(list(scored.items()))
+    assert "Banks that fed no training" in (out / "report.html").read_text("utf-8")
+
+    assert logged(out)["test/manners/pass_all"] == {0: Run(out / "runs" / "manners").metrics["pass_all"]["value"]}
+    assert "transfer/general/targeted/mcq" in logged(out)
+    assert "train/loss" in logged(out / "models" / "targeted")
+
+    card = (export(out / "models" / "targeted", "adapter", tmp_path / "shipped") / "README.md").read_text("utf-8")
+    assert all(part in card for part in ("items of sums", "items of general", "format-only control", "forgetting"))

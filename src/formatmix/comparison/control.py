@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from formatmix.core.prose import points
 from formatmix.regression.regressions import headline_label
 from formatmix.statistics.result_types import Change, ComparisonResult
 
@@ -35,12 +36,11 @@ def _is_significant_rise(change: Change) -> bool:
 
 
 def _against_control(name: str, gained: bool, beyond: Change, headline: str) -> str:
-    value, low, high = (100 * (each or 0) for each in (beyond["value"], beyond["low"], beyond["high"]))
-    difference = f"{value:+.1f} points of {headline}"
+    difference = f"{points(beyond['value'])} points of {headline}"
     # Where no item differs, resampling the items gives an interval of no width, which would claim a certain tie.
-    if low < high:
-        difference += f" (95% confidence interval {low:+.1f} to {high:+.1f})"
-    if beyond["clear"] and value < 0:
+    if beyond["low"] != beyond["high"]:
+        difference += f" (95% confidence interval {points(beyond['low'])} to {points(beyond['high'])})"
+    if beyond["clear"] and (beyond["value"] or 0) < 0:
         return f"{name} does significantly worse than the format-only control: {difference}."
     if beyond["clear"] and gained:
         return f"The gain of {name} goes beyond the format-only control, by {difference}."

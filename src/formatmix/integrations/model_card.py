@@ -7,7 +7,7 @@ from pathlib import Path
 from formatmix.comparison.compare import Comparison
 from formatmix.comparison.control import CONTROL, control_verdicts
 from formatmix.core.errors import InputError
-from formatmix.core.numbers import percent, points
+from formatmix.core.prose import percent, points
 from formatmix.evaluation.finding_runs import find_runs
 from formatmix.integrations.files import render
 from formatmix.regression.regressions import headline_label

@@ -21,6 +21,7 @@ from formatmix.storage.store import StrPath
 from formatmix.training.job import TrainSettings
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+NO_TRANSFER = "none"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,21 +35,27 @@ class Study:
     """Files, folders or hf:ID[/CONFIG][:SPLIT]. By default the bundled bank."""
     model: tuple[str, ...] = setting((DEFAULT_MODEL,), file=True)
     """The model to tune: a hub id, a folder or a configured name. Repeat it for several."""
-    arms: tuple[str, ...] = setting(("targeted",), commas=True)
-    """The strategies to train, separated by commas: mcq, matched, random, targeted, full, manners."""
+    arms: tuple[str, ...] = setting(("targeted", "manners"), commas=True)
+    """The strategies to train, separated by commas: mcq, matched, random, targeted, full, and manners,
+    the format-only control."""
     fraction: tuple[float, ...] = setting((), commas=True)
     """The shares that random and targeted expand, separated by commas. By default 0.3, or --expand."""
     seeds: tuple[int, ...] = setting((), commas=True)
     """The seeds of the mixes and the training, separated by commas. By default --seed."""
     transfer: tuple[str, ...] = setting((), file=True)
-    """Another bank on which every model is also scored, as it stands. Repeat it for several."""
+    """A bank or corpus that feeds no training, on which every model is also scored. Repeat it for several.
+
+    By default a small general-knowledge bank that ships with formatmix. `none` scores no other bank.
+    """
     match_tokens: bool = False
     """Give the matched arm as many tokens as the largest arm, not as many rows."""
     processes: int = 1
     """Train in this many processes on this machine, one for each GPU."""
 
     build: BuildSettings = stage_settings(BuildSettings())
-    evaluation: EvalSettings = stage_settings(EvalSettings(judges=(EMBEDDED,)), without=("split", "as_is", "step"))
+    evaluation: EvalSettings = stage_settings(
+        EvalSettings(judges=(EMBEDDED,)), without=("split", "as_is", "first_letter", "step")
+    )
     # The study fills these in for each model and arm.
     mix: MixSettings = stage_settings(MixSettings(), without=("model", "fraction", "base", "match", "match_tokens"))
     guard: GuardSettings = stage_settings(GuardSettings())

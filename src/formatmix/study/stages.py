@@ -15,7 +15,7 @@ from formatmix.core.settings import with_values
 from formatmix.core.text import identity
 from formatmix.corpus.build import Build, planned_build
 from formatmix.evaluation.evaluate import Evaluation
-from formatmix.evaluation.questions import Questions, questions_of
+from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.runs import FailedRepliesError
 from formatmix.formats import FORMATS
 from formatmix.grading.graders import expect_judging
@@ -35,8 +35,10 @@ from formatmix.storage.folders import Corpus, Run
 from formatmix.storage.manifests import StudyInputs, StudyManifest, StudySummary
 from formatmix.storage.stage import Stage
 from formatmix.storage.store import StrPath, write_manifest
+from formatmix.study.other_banks import general_bank, general_items, named_banks
 from formatmix.study.plan import Trial, check_items, describe_work, folder_names, largest, trials_of
 from formatmix.study.settings import Study, command_of, session_for, study_of
+from formatmix.study.tracking import track_scores
 from formatmix.training.launch import launch
 from formatmix.training.train import train
 
@@ -48,7 +50,7 @@ class ModelResults(TypedDict):
 
     comparison: ComparisonResult
     transfer: dict[str, ComparisonResult]
-    """The same comparison on each bank of `transfer`."""
+    """The same comparison on each bank that fed no training."""
     report: Path
 
 
@@ -56,8 +58,9 @@ def _check_ordinary_prompts(study: Study) -> None:
     guarded = {identity(request.prompt) for request in guard_requests(study.guard)}
     if study.mix.replay_ratio == 0:
         return
-    if both := [prompt for prompt in replay_prompts(study.mix.replay_prompts) if identity(prompt) in guarded]:
-        raise InputError(f"the guard must ask other prompts than are replayed, and both have {both[0]!r}")
+    for prompt in replay_prompts(study.mix.replay_prompts):
+        if identity(prompt) in guarded:
+            raise InputError(f"the guard needs other prompts than those that are replayed, but both have {prompt!r}")
 
 
 def _thinking_settled(study: Study, model: str, session: Session) -> Study:
@@ -77,23 +80,26 @@ def _prepared(study: Study, out: Path, session: Session) -> Iterator[tuple[Build
     if study.mix.blend:
         read_chat(Path(study.mix.blend))
     _check_ordinary_prompts(study)
-    banks = [questions_of(bank, replace(study.evaluation, as_is=True)) for bank in study.transfer]
+    banks = named_banks(study)
     with planned_build(study.sources or [BUNDLED], out / "corpus", study.build, session) as build:
         items = build.expect()
         check_items(items)
-        for line in describe_work(study, items, sum(len(bank.items) for bank in banks)):
+        other_prompts = sum(len(bank.items) * len(bank.formats) * bank.paraphrases for bank in banks.values())
+        other_prompts += len(general_items(study, items)) * len(FORMATS) * PARAPHRASES
+        for line in describe_work(study, items, other_prompts):
             log.info("%s", line)
-        yield build, items, dict(zip(folder_names(study.transfer), banks, strict=True))
+        yield build, items, banks
 
 
 def expect_study(study: Study, out: Path, session: Session) -> None:
     """Show the work, and add the pool's and the judges' calls to the session's forecast. Fetches no model."""
     Stage(out, StudyManifest)
     with _prepared(study, out, session) as (_, items, _):
-        runs = {"test": len(trials_of(study)) + 1, "train": "targeted" in study.arms}
+        # Every model answers the test items. Only the base answers the training items, for `targeted` to rank them.
+        runs = {"test": len(trials_of(study)) + 1, "train": int("targeted" in study.arms)}
         tasks = (
             Task(format, item.question, item.gold)
-            for item in items
+            for item in (*items, *general_items(study, items))
             for format in item.formats or FORMATS
             for _ in range(PARAPHRASES * len(study.model) * runs[item.split or "test"])
         )
@@ -132,9 +138,11 @@ class _ModelStudy:
             evaluation.run(questions, out)
 
     def _score(self, model: str, name: str) -> None:
-        self._evaluate(model, Questions.of_corpus(self.corpus, "test"), self.folder / "runs" / name)
+        self._evaluate(model, Questions.of_corpus(self.corpus, "test"), self.folder / "runs" / name, first_letter=True)
         for bank, questions in self.transfer.items():
-            self._evaluate(model, questions, self.folder / "transfer" / bank / name, as_is=True)
+            out, as_is = self.folder / "transfer" / bank / name, questions.training is None
+            # Few-shot examples come from a corpus's own training split, which another bank need not have.
+            self._evaluate(model, questions, out, as_is=as_is, shots=0, first_letter=True)
 
     def _mix_all(self, trials: Sequence[Trial]) -> None:
         study, mixes, ranking = self.study, self.folder / "mixes", self.folder / "base-on-train"
@@ -157,7 +165,7 @@ class _ModelStudy:
                 Mixing(self.corpus, trial.strategy, settings, self.session).write(mixes / trial.name)
 
     def _tune(self, trial: Trial) -> str:
-        """Returns the tuned model's spec."""
+        """Train one arm at one seed, and return the name by which the session knows the tuned model."""
         study, mixed, out = self.study, self.folder / "mixes" / trial.name, self.folder / "models" / trial.name
         settings = with_values(study.training, seed=trial.seed)
         if study.processes > 1:
@@ -167,13 +175,13 @@ class _ModelStudy:
         return self.session.tuned(self.model, out)
 
     def _guard(self, tuned: str, name: str) -> None:
-        """Hold a tuned model against the base, and warn of what it has clearly lost there or in a format."""
+        """Check a tuned model for forgetting, and warn of each regression there or on the test items."""
         with self._failures_noted():
             out = self.folder / STUDY_FOLDER / name
             run_guard(self.model, tuned, out, self.study.guard, self.session)
         runs = [Run(self.folder / "runs" / each) for each in (BASE, name)]
-        for loss in Comparison(runs).result(all_pairs=False)["losses"]:
-            log.warning("%s", loss["sentence"])
+        for regression in Comparison(runs).result(all_pairs=False)["losses"]:
+            log.warning("%s", regression["sentence"])
 
     def run(self) -> None:
         trials = trials_of(self.study)
@@ -191,17 +199,16 @@ class _ModelStudy:
     def results(self) -> ModelResults:
         names = [BASE, *(trial.name for trial in trials_of(self.study))]
         runs = [self.folder / "runs" / name for name in names]
-        return {
-            "comparison": compare(runs),
-            "transfer": {
-                bank: compare([self.folder / "transfer" / bank / name for name in names]) for bank in self.transfer
-            },
-            "report": report(runs, self.folder / "report.html"),
-        }
+        comparison = compare(runs)
+        transfer = {bank: compare([self.folder / "transfer" / bank / name for name in names]) for bank in self.transfer}
+        page = report(runs, self.folder / "report.html")
+        other_banks = {f"transfer/{bank}": compared for bank, compared in transfer.items()}
+        track_scores(self.study, self.model, self.folder, {"test": comparison, **other_banks})
+        return {"comparison": comparison, "transfer": transfer, "report": page}
 
 
 def run_study(study: Study, out: Path, session: Session) -> tuple[dict[str, ModelResults], list[FailedRepliesError]]:
-    """Each model's results, and the failures that they were scored without."""
+    """Return each model's results, and the failed requests that those results had to do without."""
     folders = [out / name for name in folder_names(study.model)] if len(study.model) > 1 else [out]
     command = command_of(study, out, session.settings)
     names = [BASE, *(trial.name for trial in trials_of(study))]
@@ -218,7 +225,9 @@ def run_study(study: Study, out: Path, session: Session) -> tuple[dict[str, Mode
         with _prepared(study, out, session) as (build, _, transfer):
             mark(complete=False)
             corpus = build.write()
+        # A pool may have rejected items that the plan counted on.
         check_items(list(corpus.items()))
+        transfer |= general_bank(study, corpus, out)
         studies = [
             _ModelStudy(_thinking_settled(study, model, session), model, folder, corpus, transfer, session)
             for model, folder in zip(study.model, folders, strict=True)

@@ -24,6 +24,7 @@ from formatmix.training.learner import Learner
 from formatmix.training.lora import add_adapters, save_adapter
 from formatmix.training.parallel import World, join
 from formatmix.training.recipe import learning_rate_factor
+from formatmix.training.tracking import tracking
 
 CHECKPOINT = "checkpoint.pt"
 # Checkpoints of a large model are slow to write, so they are spaced to take a twentieth of the time at most.
@@ -55,7 +56,7 @@ def _fit(job: Job, stage: Stage[ModelManifest], world: World, dtype: str) -> Non
         stage.mark_started(job.manifest)
     _run_steps(job, data, learner, world, key=digest(job.manifest.inputs.as_json(), job.deciding_settings, dtype))
 
-    weights = world.gather(_own_tensors(model) if job.full else learner.parameters)
+    weights = world.gather(_own_tensors(model) if job.recipe.full else learner.parameters)
     summary = TrainingSummary(
         **data.summary(),
         steps=len(learner.losses),
@@ -80,34 +81,40 @@ def _load(job: Job, world: World, dtype: torch.dtype) -> Any:
         job.base.source,
         revision=job.base.commit,
         device="cpu" if world.size > 1 and job.recipe.parallel == "fsdp" else world.device,
-        dtype=torch.float32 if job.full else dtype,
+        dtype=torch.float32 if job.recipe.full else dtype,
     )
-    if job.full:
+    if job.recipe.full:
         model.requires_grad_(True)
     else:
-        add_adapters(model, job.recipe.rank, job.seed)
+        add_adapters(model, job.recipe.rank, job.recipe.seed)
     return model
 
 
 def _run_steps(job: Job, data: TrainingSet, learner: Learner, world: World, key: str) -> None:
     recipe, checkpoint = job.recipe, job.out / CHECKPOINT
-    batches = data.batches(recipe.batch_size, recipe.epochs, job.seed)
+    assert recipe.batch_size is not None
+    batches = data.batches(recipe.batch_size, recipe.epochs, recipe.seed)
     learner.resume(checkpoint, key)
     first = len(learner.losses)
     if len(set(world.each(first))) > 1:
         raise InputError(f"the processes see different checkpoints: {job.out} must be on a file system that they share")
     due = time.monotonic() + recipe.checkpoint_seconds
-    with progress("training", len(batches) - first) as advance:
+    tracked = tracking(
+        recipe.report_to if world.leads else (), job.out, job.deciding_settings | {"mix": job.mix.fingerprint}
+    )
+    with tracked as trackers, progress("training", len(batches) - first) as advance:
         for step in range(first, len(batches)):
             try:
-                # Full training keeps no copy of the base to hold the model to.
-                loss, computed = learner.find_gradients(data.examples(batches[step], hold_replayed=not job.full))
+                # Full fine-tuning keeps no copy of the base, so it cannot take a KL divergence from it.
+                loss, computed = learner.find_gradients(data.examples(batches[step], hold_replayed=not recipe.full))
             except KeyboardInterrupt:
-                # Other processes may be in the middle of an exchange, so many fall back on the last checkpoint.
+                # Other processes may be in the middle of an exchange, so with several the last checkpoint stands.
                 if world.size == 1 and step > first:
                     learner.save(checkpoint, key)
                 raise
-            learner.step(loss, computed, recipe.peak_rate(job.full) * learning_rate_factor(step, len(batches)))
+            learning_rate = recipe.peak_learning_rate * learning_rate_factor(step, len(batches))
+            learner.step(loss, computed, learning_rate)
+            trackers.log({"train/loss": loss, "train/learning_rate": learning_rate}, step=step + 1)
             advance(1)
             if world.each(time.monotonic() >= due)[0]:
                 started = time.monotonic()
@@ -123,7 +130,7 @@ def _own_tensors(model: Any) -> dict[str, torch.Tensor]:
 
 
 def _write(job: Job, model: Any, chat: Chat, weights: dict[str, torch.Tensor], folder: Path) -> None:
-    if job.full:
+    if job.recipe.full:
         save_whole_model(model, chat, job.base, folder, weights)
     else:
         chat.save(folder)

@@ -10,6 +10,8 @@ from pydantic import JsonValue
 from formatmix.core.errors import InputError
 from formatmix.core.settings import recorded, setting
 from formatmix.pretrained.hardware import INT8, dtype_name
+from formatmix.training.sizes import default_batch_size
+from formatmix.training.tracking import check_trackers
 
 # The rate for a model of fewer weights than this. docs/training.md says where each comes from.
 _LORA_RATES = {1e9: 5e-4, 5e9: 3e-4, 15e9: 2e-4, math.inf: 1e-4}
@@ -33,12 +35,12 @@ class Recipe:
     """The peak learning rate. By default 5e-4 to 1e-4 for LoRA, falling with the model's size, and 2e-5 with --full."""
     epochs: int = 1
     """Passes over the mix."""
-    batch_size: int = 16
-    """Rows in one optimiser step, over all processes."""
+    batch_size: int | None = None
+    """Rows in one optimiser step, over all processes. By default 16, rising to 128 for a mix of 25,600 rows."""
     rank: int = 16
     """The rank of the LoRA adapter."""
     row_weight: Literal["sqrt", "tokens"] = "sqrt"
-    """A row counts in the loss by the square root of its reply's length, or by that length, as in most trainers."""
+    """Weight each row in the loss by the square root of its reply's length, or by the length, as most trainers do."""
     seed: int = setting(0, shared=True)
     """Chooses the batches and the adapter's initial values."""
     dtype: str | None = setting(None, shared=True)
@@ -46,13 +48,15 @@ class Recipe:
     max_length: int | None = None
     """Leave out, and count, rows of more tokens than this. Without it a row too long for the model is an error."""
     micro_batch_tokens: int | None = setting(None, decides=False)
-    """About how many tokens to compute at once; gradients accumulate. By default 1,024 on a CPU and 4,096 on a GPU."""
+    """About how many tokens to compute at once. By default 1,024 on a CPU, and on a GPU what its free memory holds."""
     activation_checkpointing: bool = setting(False, decides=False)
     """Compute each layer again in the backward pass, which saves memory and costs time."""
     parallel: Literal["ddp", "fsdp"] = setting("ddp", decides=False)
     """Under torchrun: a copy of the model in each process (ddp), or a share of it (fsdp)."""
     checkpoint_seconds: float = setting(60, decides=False)
-    """The least time between checkpoints."""
+    """The least time between checkpoints, in seconds."""
+    report_to: tuple[str, ...] = setting((), commas=True, decides=False)
+    """Where to log the loss and a study's scores, separated by commas: tensorboard, wandb or mlflow."""
 
     def __post_init__(self) -> None:
         for name in ("learning_rate", "epochs", "batch_size", "rank", "max_length", "micro_batch_tokens"):
@@ -67,6 +71,11 @@ class Recipe:
             raise InputError(f"--parallel must be ddp or fsdp, and is {self.parallel}")
         if self.dtype is not None:
             check_trainable(self.dtype)
+        check_trackers(self.report_to)
+
+    def for_mix(self, rows: int) -> Self:
+        """The recipe with the default batch size for a mix of this many rows, unless it has one."""
+        return replace(self, batch_size=self.batch_size or default_batch_size(rows))
 
     def for_model(self, config: Mapping[str, Any]) -> Self:
         """The recipe with the default learning rate for the model whose `config.json` is given, unless it has one."""
@@ -83,9 +92,6 @@ class Recipe:
     def peak_learning_rate(self) -> float:
         return self.learning_rate or (_FULL_RATE if self.full else _LORA_RATE_AT_UNKNOWN_SIZE)
 
-    def peak_rate(self, _full: bool) -> float:
-        return self.peak_learning_rate
-
     def settings(self) -> dict[str, JsonValue]:
         """What decides the weights: every field that is not declared with `decides=False`."""
         return recorded(self) | {
@@ -96,7 +102,7 @@ class Recipe:
         }
 
     def token_weight(self, reply_tokens: int) -> float:
-        """What each token of a reply counts in the loss. Counted alike, one chat reply outweighs a hundred verdicts."""
+        """The weight of each token of a reply. With equal weights, one chat reply would outweigh a hundred verdicts."""
         return 1 / math.sqrt(reply_tokens) if self.row_weight == "sqrt" and reply_tokens else 1.0
 
 

@@ -55,7 +55,8 @@ def train(mix: StrPath, model: StrPath, out: StrPath, *, session: Session | None
     command = train_command(mix, model, out, how, session)
     thinking = options.thinking if how.thinking is None else how.thinking
     recipe = replace(how.recipe, dtype=how.recipe.dtype or options.dtype).for_model(base.config)
-    job = Job(Mix(mix), base, folder, recipe, options.device, thinking, command)
+    data = Mix(mix)
+    job = Job(data, base, folder, recipe.for_mix(data.manifest.summary.rows), options.device, thinking, command)
     if stage.is_done(job.manifest):
         log.info("%s already holds this model", folder)
         return folder

@@ -1,8 +1,9 @@
-"""The same models on other banks, asked as they stand, where a study scored them."""
+"""The same models on banks that fed no training, where a study scored them."""
 
 from collections.abc import Iterator
 
 from formatmix.comparison.compare import Comparison
+from formatmix.regression.regressions import headline_label
 from formatmix.reporting.results import Results, points
 from formatmix.reporting.tables import Cell, Stat, Table
 from formatmix.storage.folders import Run
@@ -28,12 +29,13 @@ def other_tasks(results: Results) -> list[Table]:
     for bank, runs in _banks(results):
         compared = Comparison(runs).result()
         changes = [Stat.bare(None), *(Stat(pair["pass_all"], points) for pair in compared["pairs"])]
-        rows += [
-            [bank, arm["name"], compared["items"], Stat(arm["pass_all"]), Stat.bare(arm["pass_all"]["floor"]), change]
-            for arm, change in zip(compared["arms"], changes, strict=True)
-        ]
+        measure = headline_label(compared["formats"])
+        for arm, change in zip(compared["arms"], changes, strict=True):
+            score = arm["pass_all"]
+            rows.append([bank, arm["name"], compared["items"], measure, Stat(score), Stat.bare(score["floor"]), change])
     note = (
-        f"Asked once each, with no rewriting. The change from {results.arms[0].name} is in points; † marks a clear one."
+        "A bank whose measure is mcq was asked as it stands, once an item. "
+        f"The change from {results.arms[0].name} is in points, and † marks a significant one."
     )
-    columns = ["Bank", "Run", "Items", "Accuracy", "Guessing", "Change"]
-    return [Table("other-banks", "Banks as they stand", note, columns, rows, scope="")] if rows else []
+    columns = ["Bank", "Run", "Items", "Measure", "Score", "Guessing", "Change"]
+    return [Table("other-banks", "Banks that fed no training", note, columns, rows, scope="")] if rows else []
