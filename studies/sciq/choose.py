@@ -1,51 +1,46 @@
-"""Compare training recipes on SciQ's validation items. The test items play no part.
+"""Compare training recipes with the format-only control, on SciQ's validation items. The test items play no part.
 
 python studies/sciq/choose.py SCIQ_FOLDER OUT MODEL [RECIPE ...]
 """
 
 import argparse
-import json
 from pathlib import Path
 
 import formatmix
-from formatmix import Recipe
 
-# For each recipe, its targets and how it trains.
+# Each recipe's settings for `run`, where they differ from the defaults.
 _RECIPES = {
-    "default": ("own", Recipe()),
-    "faster": ("own", Recipe(learning_rate=1e-3)),
-    "slower": ("own", Recipe(learning_rate=3e-4)),
-    "gold": ("gold", Recipe(learning_rate=3e-3, row_weight="tokens")),
+    "default": {},
+    "faster": {"learning_rate": 1e-3},
+    "slower": {"learning_rate": 3e-4},
+    "two-epochs": {"epochs": 2},
+    "gold": {"targets": "gold", "row_weight": "tokens"},
 }
-_MAX_TOKENS = 40
 
 
-def _figures(run: formatmix.Run) -> str:
-    shares = {"pass^4": run.metrics["pass_all"], **run.metrics["formats"]}
-    return ", ".join(f"{name} {100 * share['value']:.1f}" for name, share in shares.items())
+def _in_points(change: dict) -> str:
+    value, low, high = (100 * change[key] for key in ("value", "low", "high"))
+    return f"{value:+.1f} [{low:+.1f}, {high:+.1f}]"
 
 
-def _compare(sciq: Path, out: Path, model: str, recipes: list[str]) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    first = out / "train-1000.json"
-    first.write_text(json.dumps(json.loads((sciq / "train.json").read_bytes())[:1000]))
-    corpus = formatmix.build(first, out / "corpus", test=[sciq / "test.json"], limit=300)
-    valid = formatmix.build(sciq / "valid.json", out / "valid", test_fraction=1, limit=200)
-    folder = out / Path(model).name
-
-    def scored(weights: str | Path, name: str) -> str:
-        return _figures(formatmix.evaluate(valid, weights, folder / "runs" / name, max_tokens=_MAX_TOKENS, lazy=True))
-
-    print(f"base: {scored(model, 'base')}", flush=True)
+def _compare(sciq: Path, out: Path, model: str, recipes: list[str], items: int) -> None:
     for name in recipes:
-        targets, recipe = _RECIPES[name]
-        rows = {"paraphrases": 1, "targets": targets, "max_tokens": _MAX_TOKENS, "replay_max_tokens": 200}
-        mix = formatmix.mix(corpus, "full", folder / "mixes" / targets, model=model, **rows)
-        tuned = folder / "models" / name
-        formatmix.train(mix, model, tuned, recipe=recipe)
-        print(f"{name}: {scored(tuned, name)}", flush=True)
-        guard = formatmix.guard(model, tuned, folder / "guards" / name, guard_limit=32, guard_max_tokens=160).result
-        print(guard.model_dump_json(include={"length", "instructions", "kl", "losses"}), flush=True)
+        # The studies share the reply cache, so the base model is asked only once.
+        results = formatmix.run(
+            sciq / "train.json",
+            test=[sciq / "valid.json"],
+            limit=items,
+            model=model,
+            arms=["full", "manners"],
+            transfer="none",
+            out=out / name,
+            **_RECIPES[name],
+        )
+        comparison = results[model]["comparison"]
+        gain, beyond = comparison["pairs"][0]["pass_all"], comparison["beyond_manners"]["full"]["pass_all"]
+        print(f"{name}: pass^4 {_in_points(gain)} from the base, {_in_points(beyond)} from the control", flush=True)
+        for regression in comparison["losses"]:
+            print(f"  {regression['sentence']}", flush=True)
 
 
 if __name__ == "__main__":
@@ -54,5 +49,8 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("model")
     parser.add_argument("recipes", nargs="*", metavar="RECIPE", help=f"by default all: {', '.join(_RECIPES)}")
+    parser.add_argument("--items", type=int, default=600, help="how many items to train on, and to score")
     options = parser.parse_args()
-    _compare(options.sciq, options.out, options.model, options.recipes or list(_RECIPES))
+    if unknown := set(options.recipes) - set(_RECIPES):
+        parser.error(f"unknown recipe: {', '.join(sorted(unknown))}")
+    _compare(options.sciq, options.out, options.model, options.recipes or list(_RECIPES), options.items)
