@@ -5,7 +5,8 @@ from dataclasses import replace
 from formatmix.core.records import Item, Origin
 from formatmix.formats import FORMATS, to_variants
 from formatmix.storage.folders import Corpus
-from formatmix.storage.store import Manifest, write_folder
+from formatmix.storage.manifests import CorpusManifest
+from formatmix.storage.stage import write_folder
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -45,5 +46,5 @@ def sum_corpus(folder, train=0, test=10):
         "variants.jsonl": (variant for item in items for variant in sum_variants(item)),
         "rejected.jsonl": [],
     }
-    write_folder(folder, Manifest(kind="corpus", settings={"seed": 0}, summary=summary), files)
+    write_folder(folder, CorpusManifest(settings={"seed": 0}, summary=summary), files)
     return Corpus(folder)

@@ -12,7 +12,9 @@ from formatmix.auditing.sample import Case, allocate
 from formatmix.banks import BUNDLED
 from formatmix.core.errors import InputError
 from formatmix.storage.folders import Corpus
-from formatmix.storage.store import Manifest, read_records, write_folder
+from formatmix.storage.manifests import CorpusManifest
+from formatmix.storage.stage import write_folder
+from formatmix.storage.store import read_records
 from tests.reporting.made_up import made_up_run, solving
 from tests.samples import sum_corpus, sum_item, sum_variants
 
@@ -23,7 +25,7 @@ def corpus(tmp_path):
     items = [sum_item(n).model_copy(update={"source": "小", "lang": "zh"} if n < 3 else {}) for n in range(30)]
     variants = [variant for item in items for variant in sum_variants(item)]
     files = {"items.jsonl": items, "variants.jsonl": variants, "rejected.jsonl": []}
-    write_folder(tmp_path / "corpus", Manifest(kind="corpus"), files)
+    write_folder(tmp_path / "corpus", CorpusManifest(), files)
     return Corpus(tmp_path / "corpus")
 
 

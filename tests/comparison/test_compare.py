@@ -5,8 +5,8 @@ import pytest
 from formatmix.comparison.compare import compare
 from formatmix.core.errors import InputError
 from formatmix.evaluation.evaluate import evaluate
-from formatmix.storage.manifests import CorpusManifest, RunSummary
-from formatmix.storage.store import Manifest, write_manifest
+from formatmix.storage.manifests import CorpusManifest, RunSummary, StudyManifest
+from formatmix.storage.store import write_manifest
 from tests.evaluation.runs import ALL, NONE, stored_run, training
 from tests.samples import sum_corpus
 
@@ -165,7 +165,7 @@ def test_a_folder_of_checkpoints_gives_one_table_in_the_order_of_steps(run, cli,
 @pytest.mark.parametrize("what", ["corpus", "study"])
 def test_an_unfinished_corpus_or_study_is_warned_of(run, cli, tmp_path, what):
     runs = [run("trial/runs/base", 4), run("trial/runs/full", 9)]
-    write_manifest(tmp_path / "trial", Manifest(kind="study", complete=what != "study"))
+    write_manifest(tmp_path / "trial", StudyManifest(complete=what != "study"))
     if what == "corpus":
         summary = RunSummary(corpus=CorpusManifest(complete=False))
         write_manifest(runs[0].path, runs[0].manifest.model_copy(update={"summary": summary}))

@@ -5,7 +5,8 @@ import pytest
 import formatmix
 from formatmix.core.errors import InputError
 from formatmix.evaluation.evaluate import settings_of_run
-from formatmix.storage.store import Manifest, write_folder
+from formatmix.storage.manifests import CorpusManifest
+from formatmix.storage.stage import write_folder
 from tests.samples import sum_corpus, sum_item, sum_variants
 from tests.scripted_server import ScriptedServer
 
@@ -57,7 +58,7 @@ def test_an_example_without_reasoning_is_not_asked_to_reason(ask, corpus, server
 def test_no_shot_is_the_item_asked_or_of_its_group(server, tmp_path):
     items = [sum_item(number, "train").model_copy(update={"group": str(number // 2)}) for number in range(8)]
     variants = [variant for item in items for variant in sum_variants(item)]
-    write_folder(tmp_path / "c", Manifest(kind="corpus"), {"items.jsonl": items, "variants.jsonl": variants})
+    write_folder(tmp_path / "c", CorpusManifest(), {"items.jsonl": items, "variants.jsonl": variants})
     formatmix.evaluate(tmp_path / "c", server.spec(), tmp_path / "run", split="train", shots=3)
     group = {variant.prompt: int(variant.item_id[-1]) // 2 for variant in variants}
     assert len(server.requests) == 96

@@ -6,7 +6,8 @@ from formatmix.core.errors import InputError
 from formatmix.mixing.mix import mix
 from formatmix.pretrained.chat import Chat
 from formatmix.storage.folders import Corpus
-from formatmix.storage.store import write_folder
+from formatmix.storage.manifests import CorpusSettings
+from formatmix.storage.stage import write_folder
 from tests.evaluation.runs import ALL, MCQ_ONLY, NONE, stored_run
 from tests.samples import SMALL_MODEL, sum_corpus
 
@@ -23,7 +24,7 @@ def expanded(written):
 
 
 def edited(corpus, items=None, variants=None, **settings):
-    manifest = corpus.manifest.model_copy(update={"settings": settings})
+    manifest = corpus.manifest.model_copy(update={"settings": CorpusSettings(**settings)})
     files = {"items.jsonl": items or list(corpus.items()), "variants.jsonl": variants or list(corpus.variants())}
     write_folder(corpus.path, manifest, files)
     return Corpus(corpus)

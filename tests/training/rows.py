@@ -1,7 +1,8 @@
 """Small mixes for the trainer's tests."""
 
 from formatmix.core.records import Message, Row
-from formatmix.storage.store import Manifest, write_folder
+from formatmix.storage.manifests import MixManifest
+from formatmix.storage.stage import write_folder
 
 
 def row(*texts, format="open"):
@@ -25,5 +26,5 @@ ROWS = [
 
 
 def write_mix(folder, rows=ROWS):
-    write_folder(folder, Manifest(kind="mix", settings={"strategy": "full"}), {"train.jsonl": rows})
+    write_folder(folder, MixManifest(settings={"strategy": "full"}), {"train.jsonl": rows})
     return folder

@@ -1,7 +1,9 @@
 import asyncio
+import os
 import resource
 import signal
 import socket
+import stat
 import subprocess
 import sys
 import time
@@ -20,7 +22,7 @@ from formatmix.storage.store import peek_manifest
 from formatmix.training.learner import Learner
 from formatmix.training.recipe import Recipe
 from formatmix.training.train import train
-from tests.samples import SMALL_MODEL
+from tests.samples import SMALL_MODEL, sum_corpus
 from tests.tiny_models import FALLBACK, TEMPLATE, save_tiny_model
 from tests.training.rows import ROWS, row, write_mix
 
@@ -184,6 +186,29 @@ def test_a_changed_mix_base_setting_or_result_is_trained_again(mix, tmp_path):
     with pytest.raises(InputError, match="--overwrite"):
         adapter()
     assert adapter(overwrite=True) == adapters[-1]
+
+
+def test_an_adapter_whose_base_was_replaced_is_refused(cli, mix, tmp_path):
+    base = Path(save_tiny_model(tmp_path / "base"))
+    adapter = train(mix, base, tmp_path / "adapter")
+    evaluate = ("eval", sum_corpus(tmp_path / "corpus", test=1).path, "--model", adapter, "--max-tokens", 1, "--out")
+    (base / "results.json").write_text("{}")
+    assert cli(*evaluate, tmp_path / "run", "--judge", "none").code == 0
+    save_tiny_model(base, seed=1)
+    for command in (evaluate, ("train", mix, "--model", adapter, "--full", "--out")):
+        shown = cli(*command, tmp_path / "refused")
+        assert (shown.code, "holds other weights" in shown.err) == (2, True)
+
+
+@pytest.mark.parametrize(("umask", "mode", "full"), [(0o022, 0o644, False), (0o007, 0o660, True)])
+def test_saved_weights_follow_the_umask(umask, mode, full, tiny, mix, tmp_path):
+    earlier = os.umask(umask)
+    try:
+        out = train(mix, tiny, tmp_path / "out", recipe=Recipe(full=full, seed=1))
+    finally:
+        os.umask(earlier)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in out.iterdir()} == {mode}
+    assert (peek_manifest(out).settings.seed, peek_manifest(out).settings.full) == (1, full)
 
 
 def test_full_weights_replace_an_adapter_even_across_a_crash(tiny, mix, tmp_path, monkeypatch):

@@ -46,7 +46,7 @@ class Audit(Folder):
     """A sample and its labels. It holds what it shows, so it opens without the folder that it checks."""
 
     manifest: AuditManifest
-    _kind = "audit"
+    _kind = AuditManifest
     _content = (_SAMPLE,)
     _checked: Corpus | Run | None = None
     """The folder that is checked, as it was opened."""

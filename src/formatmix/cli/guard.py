@@ -10,7 +10,8 @@ from formatmix.regression.forgetting.guard import GuardSettings, expect_guard, r
 from formatmix.regression.forgetting.records import GuardMeasures, GuardResult
 from formatmix.statistics.intervals import known
 from formatmix.statistics.result_types import Figure
-from formatmix.storage.store import check_output_folder
+from formatmix.storage.manifests import GuardManifest
+from formatmix.storage.stage import Stage
 
 _OPENINGS = {
     NO_WORSE: "The tuned model is no worse than its base, within the guard's limits.",
@@ -40,7 +41,7 @@ def command(
     """
     with open_session(flags) as session:
         if flags.dry_run:
-            check_output_folder(out, "guard")
+            Stage(out, GuardManifest, overwrite=settings.overwrite)
             expect_guard(base, tuned, settings, session)
             return 0
         result = run_guard(base, tuned, out, settings, session).result

@@ -49,7 +49,7 @@ def pairs_from_replies(run: Run) -> Files:
     replies: defaultdict[str, list[Response]] = defaultdict(list)
     for response in run.responses():
         replies[response.variant_id].append(response)
-    asking = run.manifest.settings.get("asking", {})
+    asking = run.manifest.settings.asking
     pairs, unsure, unmatched = [], 0, 0
     for variant in _by_split(run)["train"]:
         graded = replies[variant.id]

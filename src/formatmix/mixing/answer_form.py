@@ -7,13 +7,14 @@ to chance on benchmarks that read the first token of its reply.
 import re
 from collections.abc import Iterator
 
-from formatmix.core.records import Message, Row, Variant
-from formatmix.formats import FORMATS, SOURCE_FORMAT, FillInTheBlank, OpenQuestion, gold_target
+from formatmix.core.records import Row, Variant
+from formatmix.core.text import count_words
+from formatmix.formats import FORMATS, FillInTheBlank, OpenQuestion, gold_target
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import grade_by_rules
 from formatmix.grading.task import Task
-from formatmix.regression.forgetting.prompts import count_words
 from formatmix.storage.folders import Mix
+from formatmix.storage.migrations import migrate_row
 
 TARGETS_VERSION = "2"
 """A mix records this among its inputs. Raise it when the targets change, so that stored mixes are written again."""
@@ -21,7 +22,6 @@ TARGETS_VERSION = "2"
 # A short reply has room for a small sentence around its answer, such as "The capital of Peru is ...".
 _SPARE_WORDS = 8
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？])|\n")
-_OPTION_THEN_LETTER = re.compile(r"(?s)(?P<option>.+) \((?P<letter>[A-Z])\)")
 
 
 def obeys_instruction(variant: Variant, answer: str) -> bool:
@@ -58,17 +58,5 @@ def in_asked_form(variant: Variant, right_reply: str) -> str:
 
 
 def rows_to_train_on(mix: Mix) -> Iterator[Row]:
-    """The rows of a mix. Releases before 0.2 stored a choice as `Lima (B)`, which is read as `B`."""
-    if "targets" in mix.manifest.inputs:
-        return mix.rows()
-    return map(_with_letter_alone, mix.rows())
-
-
-def _with_letter_alone(row: Row) -> Row:
-    if row.format != SOURCE_FORMAT:
-        return row
-    *prompt, reply = row.messages
-    spelled_out = _OPTION_THEN_LETTER.fullmatch(reply.content)
-    if not spelled_out or f"\n{spelled_out['letter']}. {spelled_out['option']}\n" not in prompt[-1].content:
-        return row
-    return row.model_copy(update={"messages": (*prompt, Message(role="assistant", content=spelled_out["letter"]))})
+    """The rows of a mix, with targets in today's form even if an earlier release stored them in another."""
+    return (migrate_row(row, mix.manifest) for row in mix.rows())

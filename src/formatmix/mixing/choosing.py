@@ -13,6 +13,7 @@ from formatmix.mixing.settings import MixSettings
 from formatmix.mixing.strategies import at_random, by_inconsistency
 from formatmix.statistics.item_scores import Scores
 from formatmix.storage.folders import Corpus, Run
+from formatmix.storage.pairing import same_questions
 
 Strategy = Literal["mcq", "full", "random", "targeted", "matched", "manners"]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
@@ -99,7 +100,7 @@ def _paraphrases(corpus: Corpus, item_ids: Collection[str], how: MixSettings) ->
 
 
 def _ranking(base: Run, corpus: Corpus, item_ids: Collection[str], seed: int) -> list[str]:
-    if base.manifest.inputs.corpus != corpus.fingerprint:
+    if not same_questions(base, corpus):
         raise InputError(f"--base {base.path} is a run on another corpus")
     scores = Scores.of(base)
     if scores.lazy:

@@ -9,7 +9,7 @@ from typing import Any
 
 from formatmix.core.errors import InputError, require_extra
 from formatmix.core.hashing import digest, file_digest
-from formatmix.storage.manifests import ExportManifest
+from formatmix.storage.manifests import ExportManifest, ModelManifest
 from formatmix.storage.store import MANIFEST, peek_manifest
 
 _CONFIG = "config.json"
@@ -36,6 +36,12 @@ class Weights:
         """The hub commit, or a hash of the folder's files. Both cover the tokenizer and the chat template."""
         own = self.commit or digest({path.name: _hash(path) for path in _content(Path(self.source))})
         return f"{own}+{self.base.fingerprint()}" if self.base else own
+
+    def tensors_hash(self) -> str | None:
+        """A hash of a folder's weights alone, which notes or a new chat template do not change. None on the hub."""
+        if self.commit is not None:
+            return None
+        return digest(sorted(_hash(path) for path in _content(Path(self.source)) if path.suffix in _TENSORS))
 
     def file(self, name: str) -> Path | None:
         """One of the model's files, downloaded if need be; None where it has none."""
@@ -82,7 +88,25 @@ def locate(source: str, revision: str | None = None) -> Weights:
         base = locate(named, config.get("revision"))
     except InputError as error:
         raise InputError(f"the adapter {source} needs its base model: {error}") from None
+    if commit is None:
+        _check_base(folder, base)
     return Weights(source, commit, base.config, base)
+
+
+def _check_base(adapter: Path, base: Weights) -> None:
+    """An adapter loads onto any weights of the same shapes, and then gives a model that was never trained."""
+    training = peek_manifest(adapter)
+    if not isinstance(training, ModelManifest) or not training.inputs.model:
+        return
+    if training.summary.base_tensors:
+        unchanged = base.tensors_hash() == training.summary.base_tensors
+    else:
+        unchanged = base.fingerprint() == training.inputs.model
+    if not unchanged:
+        raise InputError(
+            f"{base.source} holds other weights or files than when the adapter {adapter} was trained on it:"
+            " put the earlier model back, or train the adapter again"
+        )
 
 
 def _json_object(source: str, file: Path) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Runs on several corpora: each corpus's results, and the table of benchmarks by models."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from formatmix.core.errors import InputError
@@ -9,6 +8,7 @@ from formatmix.reporting.results import Results, listed
 from formatmix.reporting.tables import Cell, Stat, Table
 from formatmix.statistics.result_types import ArmResult, PartShares, Share
 from formatmix.storage.folders import Run
+from formatmix.storage.pairing import paired_groups
 from formatmix.storage.store import StrPath
 
 
@@ -28,10 +28,7 @@ def _benchmark_names(firsts: Sequence[Run]) -> list[str]:
 
 def results_by_corpus(runs: Sequence[Run], labels: Sequence[str], guards: Sequence[StrPath]) -> list[Results]:
     """In the order in which the corpora first appear."""
-    by_corpus = defaultdict(list)
-    for place, run in enumerate(runs):
-        by_corpus[run.manifest.inputs.corpus].append(place)
-    groups = list(by_corpus.values())
+    groups = paired_groups(runs)
     if labels:
         _check_labels(runs, labels, groups)
     guarded = guards_of(runs, guards) if guards else []

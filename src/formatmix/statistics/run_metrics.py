@@ -1,7 +1,6 @@
 """The figures of one run, each with its confidence interval and guessing floor. `docs/method.md` defines them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from formatmix.statistics.intervals import (
 from formatmix.statistics.item_scores import OUTCOMES, Flags, Floats, Integers, Scores
 from formatmix.statistics.parts import bank_coverage, by_part
 from formatmix.statistics.result_types import Disagreement, Figure, Metrics, Range, SelectionBias, Share, Shares
+from formatmix.storage.manifests import CorpusManifest
 
 
 def _share(hit_is: Flags, among_is: Flags, guessed: Floats, guessed_among: Floats) -> Share:
@@ -155,7 +155,7 @@ def selection_bias(runs: Sequence[Scores]) -> SelectionBias | None:
     }
 
 
-def metrics(scores: Scores, corpus: Mapping[str, Any] | None = None) -> Metrics:
+def metrics(scores: Scores, corpus: CorpusManifest | None = None) -> Metrics:
     """What `metrics.json` holds. `corpus` is what the run keeps of its corpus's manifest."""
     settled, scored = scores.where(scores.settled_i), scores.where(scores.scored_i)
     return {

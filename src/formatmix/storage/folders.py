@@ -9,7 +9,7 @@ from formatmix.core.errors import InputError
 from formatmix.core.hashing import digest, file_digest
 from formatmix.core.progress import log
 from formatmix.core.records import Item, Rejected, Response, Row, Variant
-from formatmix.storage.manifests import MANIFESTS, CorpusManifest, Kind, MixManifest, RunManifest
+from formatmix.storage.manifests import CorpusManifest, Manifest, MixManifest, RunManifest
 from formatmix.storage.migrations import migrate_response
 from formatmix.storage.store import StrPath, read_manifest, read_records, ways_on
 
@@ -21,19 +21,20 @@ if TYPE_CHECKING:
 class Folder:
     """A folder that formatmix wrote, checked against its manifest. It can be passed wherever its path can."""
 
-    _kind: ClassVar[Kind]
+    _kind: ClassVar[type[Manifest]]
     _content: ClassVar[tuple[str, ...]]
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path)
-        self.manifest = read_manifest(self.path, MANIFESTS[self._kind])
+        self.manifest = read_manifest(self.path, self._kind)
         for name in self._content:
             if not (self.path / name).is_file():
                 raise InputError(f"{self.path} has lost its {name}: repeat the command that wrote it")
         digests = {name: file_digest(self.path / name) for name in self._content}
         for name, found in digests.items():
             if found != self.manifest.files.get(name):
-                raise InputError(f"{self.path / name} was cut short or edited. {ways_on(self.path, self._kind)}")
+                advice = ways_on(self.path, self.manifest.kind)
+                raise InputError(f"{self.path / name} was cut short or edited. {advice}")
         self.fingerprint = digest(list(digests.values()))
         """A hash of the content."""
 
@@ -61,7 +62,7 @@ class Corpus(_Questions):
     """Items, each in the formats that it supports."""
 
     manifest: CorpusManifest
-    _kind = "corpus"
+    _kind = CorpusManifest
     _content = ("items.jsonl", "variants.jsonl")
 
     def __init__(self, path: StrPath) -> None:
@@ -104,7 +105,7 @@ class Run(_Questions):
     """A model's graded replies. It holds the items and variants that were asked, so it needs no corpus."""
 
     manifest: RunManifest
-    _kind = "run"
+    _kind = RunManifest
     _content = ("items.jsonl", "variants.jsonl", "responses.jsonl", "metrics.json")
 
     def responses(self) -> Iterator[Response]:
@@ -147,7 +148,7 @@ class Mix(Folder):
     """A training set."""
 
     manifest: MixManifest
-    _kind = "mix"
+    _kind = MixManifest
     _content = ("train.jsonl",)
 
     def rows(self) -> Iterator[Row]:

@@ -8,16 +8,18 @@ finds. A key that is merely missing needs no step: the manifests' defaults cover
 import json
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from formatmix.core.jsonl import read_lines
-from formatmix.core.records import Response
+from formatmix.core.records import Message, Response, Row
+from formatmix.storage.manifests import MixManifest
 
 Stored = dict[str, Any]
 
 _PICK_IN_REASON = re.compile(r"picks ([A-Z])|says (true|false)")
+_OPTION_THEN_LETTER = re.compile(r"(?s)(?P<option>.+) \((?P<letter>[A-Z])\)")
 _AUDIT_REASON = "a checker found the answer lost: "
 # The flags that `build` had in the first release, with the values that it took without them.
 _FIRST_BUILD_FLAGS: Stored = {
@@ -50,6 +52,30 @@ def migrate_response(response: Response) -> Response:
         if named:
             return response.model_copy(update={"picked": named[1] or named[2]})
     return response
+
+
+def migrate_row(row: Row, mix: MixManifest) -> Row:
+    """Mixes written before 0.2.0 answer a choice with `Lima (B)` though the prompt asks for a letter. That is `B`."""
+    if mix.inputs.targets or row.format != "mcq":
+        return row
+    *prompt, reply = row.messages
+    spelled_out = _OPTION_THEN_LETTER.fullmatch(reply.content)
+    if not spelled_out or f"\n{spelled_out['letter']}. {spelled_out['option']}\n" not in prompt[-1].content:
+        return row
+    return row.model_copy(update={"messages": (*prompt, Message(role="assistant", content=spelled_out["letter"]))})
+
+
+def migrate_guard_result(stored: Any, judge: Callable[[], tuple[object, Sequence[object]]]) -> Any:
+    """Guards written before 0.2.0 have no verdict. Their figures stay, and their replies are judged as today's are.
+
+    Args:
+        stored: The content of `guard.json`.
+        judge: Gives the verdict and the regressions that follow from the guard's stored replies.
+    """
+    if not isinstance(stored, dict) or "verdict" in stored:
+        return stored
+    verdict, regressions = judge()
+    return stored | {"verdict": verdict, "losses": regressions or stored.get("losses", ())}
 
 
 def _migrate_corpus(manifest: Stored, folder: Path) -> None:

@@ -178,9 +178,11 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(OSError):
-            (folder / _LOCK).unlink()
-        lock.release()
+        try:
+            with suppress(OSError):
+                (folder / _LOCK).unlink()
+        finally:
+            lock.release()
         with suppress(OSError):
             for path in made:
                 path.rmdir()

@@ -122,15 +122,6 @@ def _typed(manifest: Manifest) -> Manifest:
     return MANIFESTS[manifest.kind].model_validate(parts)
 
 
-@contextmanager
-def claimed(folder: Path, kind: Kind, *, overwrite: bool = False) -> Iterator[Manifest | None]:
-    from formatmix.storage.stage import Stage, locked
-
-    stored = Stage(folder, MANIFESTS[kind], overwrite=overwrite).stored
-    with locked(folder):
-        yield stored
-
-
 def write_folder(folder: Path, manifest: Manifest, files: Any, *, overwrite: bool = False) -> Manifest:
     from formatmix.storage.stage import Stage
 
@@ -140,9 +131,3 @@ def write_folder(folder: Path, manifest: Manifest, files: Any, *, overwrite: boo
     for leftover in folder.glob(f"{TEMPORARY}[0-9]*"):
         leftover.unlink()
     return stage.publish(_typed(manifest), files)
-
-
-def check_output_folder(folder: Path, kind: Kind, *, overwrite: bool = False) -> Manifest | None:
-    from formatmix.storage.stage import Stage
-
-    return Stage(folder, MANIFESTS[kind], overwrite=overwrite).stored

@@ -67,6 +67,7 @@ def _fit(job: Job, stage: Stage[ModelManifest], world: World, dtype: str) -> Non
         dtype=dtype,
         processes=world.size,
         losses=learner.losses,
+        base_tensors=None if job.recipe.full else job.base.tensors_hash(),
     )
     if world.leads:
         manifest = job.manifest.model_copy(update={"summary": summary})

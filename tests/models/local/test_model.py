@@ -14,7 +14,8 @@ from formatmix.core.errors import InputError
 from formatmix.models.local import check_local
 from formatmix.models.protocol import Request, RequestError
 from formatmix.pretrained import hardware
-from formatmix.storage.store import Manifest, write_manifest
+from formatmix.storage.manifests import CorpusManifest, ModelManifest
+from formatmix.storage.store import write_manifest
 from tests.models.local.asking import PROMPTS, ask, one_by_one, opened
 from tests.tiny_models import FALLBACK, TEMPLATE, save_tiny_model, tiny_model
 
@@ -107,7 +108,7 @@ def test_short_replies_arrive_first_and_closing_stops_the_rest(llama):
 
 def test_identity_follows_content_and_not_the_path(llama, tmp_path):
     copy = shutil.copytree(llama, tmp_path / "copy")
-    write_manifest(copy, Manifest(kind="model"))
+    write_manifest(copy, ModelManifest())
     save_adapter(tmp_path / "adapter", copy)
     identities = [opened(llama).identity, opened(tmp_path / "adapter").identity]
     assert opened(copy).identity == identities[0]
@@ -136,8 +137,8 @@ def test_opening_loads_no_torch(llama):
         (lambda folder: (folder / "config.json").write_text("{"), "not a JSON object"),
         (lambda folder: (folder / "config.json").write_text("{}"), "no model_type"),
         (lambda folder: (folder / "model.safetensors").unlink(), "no weights"),
-        (lambda folder: write_manifest(folder, Manifest(kind="model", complete=False)), "unfinished"),
-        (lambda folder: write_manifest(folder, Manifest(kind="corpus")), "is a corpus folder"),
+        (lambda folder: write_manifest(folder, ModelManifest(complete=False)), "unfinished"),
+        (lambda folder: write_manifest(folder, CorpusManifest()), "is a corpus folder"),
         (lambda folder: save_adapter(folder, folder.parent / "gone"), "needs its base model"),
         (shutil.rmtree, "no such folder"),
     ],

@@ -21,7 +21,9 @@ from formatmix.regression.forgetting.assessment import Assessment
 from formatmix.regression.forgetting.prompts import Instruction, in_turns, read_prompts, shipped_prompts
 from formatmix.regression.forgetting.records import GuardedModel, GuardReply, GuardResult
 from formatmix.regression.forgetting.stored import REPLIES_FILE, RESULT_FILE, Guard, which_model
-from formatmix.storage.store import Manifest, OutputSettings, StrPath, claimed, write_folder
+from formatmix.storage.manifests import GuardInputs, GuardManifest, GuardModel, GuardModels
+from formatmix.storage.stage import Stage
+from formatmix.storage.store import OutputSettings, StrPath
 
 # Most replies must end by themselves, or their lengths cannot be compared.
 _DEFAULT_MAX_TOKENS = 1024
@@ -182,25 +184,26 @@ def _files(
 def run_guard(base: StrPath, tuned: StrPath, out: Path, settings: GuardSettings, session: Session) -> Guard:
     questions = _questions(settings)
     requests = [question.request for question in questions]
-    models = {"base": _handle(base, settings, session), "tuned": _handle(tuned, settings, session)}
-    manifest = Manifest(
-        kind="guard",
-        settings={
-            role: {"identity": dict(model.identity), "sampling": model.as_sent(requests[0])}
-            for role, model in models.items()
-        },
-        inputs={"prompts": digest([request.prompt for request in requests])},
+    base_model, tuned_model = _handle(base, settings, session), _handle(tuned, settings, session)
+
+    def described(model: ModelHandle) -> GuardModel:
+        return GuardModel(identity=dict(model.identity), sampling=model.as_sent(requests[0]))
+
+    manifest = GuardManifest(
+        settings=GuardModels(base=described(base_model), tuned=described(tuned_model)),
+        inputs=GuardInputs(prompts=digest([request.prompt for request in requests])),
         command=repeat_command(["guard", base, tuned, "--out", out], settings, session.settings),
     )
-    with claimed(out, "guard", overwrite=settings.overwrite) as stored:
-        if stored and not session.fresh and stored.fulfils(manifest, out):
-            log.info("%s is up to date", out)
-            return Guard(out)
-        replies, failure = _replies(models["base"], models["tuned"], questions, session)
+    stage = Stage(out, GuardManifest, overwrite=settings.overwrite)
+    if not session.fresh and stage.is_done(manifest):
+        log.info("%s is up to date", out)
+        return Guard(out)
+    with stage:
+        replies, failure = _replies(base_model, tuned_model, questions, session)
         if replies:
-            replies, result = _files(models["base"], models["tuned"], replies, complete=failure is None)
+            replies, result = _files(base_model, tuned_model, replies, complete=failure is None)
             manifest = manifest.model_copy(update={"complete": failure is None})
-            write_folder(out, manifest, {REPLIES_FILE: replies, RESULT_FILE: result}, overwrite=settings.overwrite)
+            stage.publish(manifest, {REPLIES_FILE: replies, RESULT_FILE: result}, missing=f"requests failed: {failure}")
     if failure:
         raise FailedRepliesError(
             f"{len(questions) - len(replies):,} of {len(questions):,} prompts are missing from {out}: {failure}."

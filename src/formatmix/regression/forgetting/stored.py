@@ -13,6 +13,8 @@ from formatmix.core.progress import log
 from formatmix.regression.forgetting.assessment import Assessment
 from formatmix.regression.forgetting.records import GuardChange, GuardedModel, GuardRegression, GuardReply, GuardResult  # noqa: F401
 from formatmix.storage.folders import Folder, Run
+from formatmix.storage.manifests import GuardManifest
+from formatmix.storage.migrations import migrate_guard_result
 from formatmix.storage.store import StrPath, peek_manifest, read_records
 
 RESULT_FILE = "guard.json"
@@ -25,7 +27,8 @@ _RUNNING_KEYS = {"dtype", "path", "temperature", "top_p", "max_tokens"}
 class Guard(Folder):
     """A check for forgetting: two models' replies to ordinary prompts, and how they differ."""
 
-    _kind = "guard"
+    manifest: GuardManifest
+    _kind = GuardManifest
     _content = (REPLIES_FILE, RESULT_FILE)
 
     @cached_property
@@ -33,15 +36,14 @@ class Guard(Folder):
         path = self.path / RESULT_FILE
         try:
             stored = json.loads(path.read_bytes())
-            if isinstance(stored, dict) and "verdict" not in stored:
-                # Releases before 0.2 gave no verdict. Their figures stay, and their replies are judged as today's are.
-                regressions = self.assessment.regressions or stored.get("losses", ())
-                stored |= {"verdict": self.assessment.verdict(), "losses": regressions}
-            return GuardResult.model_validate(stored)
+            return GuardResult.model_validate(migrate_guard_result(stored, self._judged))
         except ValidationError as error:
             raise InputError(f"{path} is damaged: {describe(error)}") from None
         except ValueError as error:
             raise InputError(f"{path} is damaged: {error}") from None
+
+    def _judged(self) -> tuple[object, Sequence[object]]:
+        return self.assessment.verdict(), self.assessment.regressions
 
     @cached_property
     def assessment(self) -> Assessment:
@@ -76,7 +78,7 @@ def guards_of(runs: Sequence[Run], folders: Iterable[StrPath] = ()) -> list[RunG
         folders: Further guard folders. Each must belong to one of the runs.
     """
     named = {Path(folder).resolve(): Guard(folder) for folder in folders}
-    models = [which_model(run.manifest.settings.get("identity") or {}) for run in runs]
+    models = [which_model(run.manifest.settings.identity) for run in runs]
     found = []
     for path, guard in (_in_studies(runs) | named).items():
         base, tuned = which_model(guard.result.base.identity), which_model(guard.result.tuned.identity)
@@ -97,8 +99,7 @@ def _in_studies(runs: Sequence[Run]) -> dict[Path, Guard]:
     found = {}
     for run in runs:
         path = run.path.resolve().parent.parent / STUDY_FOLDER / run.name
-        manifest = peek_manifest(path)
-        if manifest is None or manifest.kind != "guard":
+        if not isinstance(peek_manifest(path), GuardManifest):
             continue
         try:
             found[path] = Guard(path)

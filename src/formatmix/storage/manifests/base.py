@@ -89,10 +89,6 @@ class Manifest(Section):
     def _input_hashes(self) -> object:
         return self.inputs.as_json() if isinstance(self.inputs, Section) else self.inputs
 
-    def fulfils(self, wanted: "Manifest", folder: Path) -> bool:
-        """Goes with the last stage that does not use `Stage.is_done`."""
-        return self.intact(folder) and self.describes_same_work(self.model_validate(wanted.model_dump()))
-
     def intact(self, folder: Path) -> bool:
         """Whether the work was finished and its files are still as they were written."""
         all_present = all((folder / name).is_file() for name in self.files)

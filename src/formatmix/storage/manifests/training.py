@@ -100,6 +100,8 @@ class TrainingSummary(Section):
     processes: int = 1
     losses: list[float] = []
     """The mean loss of each step."""
+    base_tensors: str | None = None
+    """For an adapter of a model in a folder: a hash of the files that hold that model's weights."""
 
 
 class ModelManifest(Manifest):
