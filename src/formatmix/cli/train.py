@@ -51,9 +51,9 @@ def _describe(summary: TrainingSummary) -> str:
     lines = [
         f"{summary.rows:,} rows in {summary.steps:,} steps; "
         f"the loss went from {fmean(losses[:tenth]):.3f} to {fmean(losses[-tenth:]):.3f}",
-        f"{'format':<8}{'tokens':>12}{'targets':>12}{'share of loss':>16}",
+        f"{'format':<8}{'tokens':>12}{'targets':>12}{'share of targets':>18}",
     ]
     for name, tokens in summary.tokens_by_format.items():
         targets = summary.target_tokens_by_format[name]
-        lines.append(f"{name:<8}{tokens:>12,}{targets:>12,}{targets / summary.target_tokens:>16.0%}")
+        lines.append(f"{name:<8}{tokens:>12,}{targets:>12,}{targets / summary.target_tokens:>18.0%}")
     return "\n".join(lines)

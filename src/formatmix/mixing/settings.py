@@ -16,11 +16,11 @@ class RowSettings:
     """What the rows of a mix hold."""
 
     paraphrases: int = PARAPHRASES
-    """How many paraphrases of each format to train on. Own targets always have a true and a false statement."""
+    """How many paraphrases of each format to train on. With own targets, each item gets both verdicts."""
     targets: Literal["own", "gold"] | None = None
-    """Train on the model's own right replies, or on bare gold answers as the paper does. Own, given a model."""
+    """Train on the model's own right replies (the default, given a model), or on bare gold answers as in the paper."""
     target_samples: int = 2
-    """For own targets: how many replies to sample where the greedy one is wrong."""
+    """For own targets (rejection sampling): how many replies to sample where the greedy one is wrong."""
     replay_ratio: float | None = None
     """The share of rows that are the model's replies to ordinary prompts. 0.1 with own targets or --replay-prompts."""
     replay_prompts: str | None = setting(None, file=True)
@@ -30,7 +30,7 @@ class RowSettings:
     blend: str | None = setting(None, file=True)
     """A JSON Lines file of your own conversations to add."""
     blend_ratio: float = 0.5
-    """Their share of the mix's rows."""
+    """The share of the mix's rows that come from --blend."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,13 +42,13 @@ class MixSettings(RowSettings, OutputSettings):
     max_tokens: int | None = None
     """The longest own target. By default the model's own setting, or 256, or 4,096 if it reasons."""
     thinking: bool | None = None
-    """Switch a reasoning model's thinking on or off. Give `train` the same."""
+    """Switch a reasoning model's thinking on or off. Give `train` the same setting."""
     fraction: float | None = None
     """The share of the items that random and targeted expand. By default 0.3, or the corpus's --expand."""
     base: str | None = None
     """For targeted: a run of the base model on the training split."""
     match: str | None = None
-    """For matched and manners: the mix whose size to take."""
+    """For matched and manners (the format-only control): the mix whose size to take."""
     match_tokens: str | None = None
     """For matched: match the size in this model's tokens, not in rows."""
     seed: int = 0
