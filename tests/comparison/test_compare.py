@@ -102,19 +102,20 @@ def test_runs_that_cannot_be_paired_are_refused(run, tmp_path):
         compare([base, tmp_path / "corpus"])
 
 
-def test_the_table_shows_both_runs_and_the_difference(run, cli):
-    lines = cli("compare", run("base", 4).path, run("tuned", 14).path).out.splitlines()
-    row = next(line for line in lines if line.startswith("pass^4"))
-    assert " ".join(row.split()).startswith("pass^4 10.0 [4.0, 23.1] 35.0 [22.1, 50.5] +25.0 [+12.5, +")
-    assert "*" in row
+def test_compare_prints_the_finding_one_table_and_the_causes(run, cli):
+    opening, table, causes = cli("compare", run("base", 4).path, run("tuned", 14).path).out.split("\n\n")
+    assert opening.startswith("“tuned” solves significantly more items in all 4 formats than “base”: +25.0 points")
+    header, _, base, tuned, _, change, _ = (" ".join(line.split()) for line in table.splitlines())
+    assert header == "pass^4 Robustness pass@4 MCQ TF FIB OPEN"
+    assert (base, tuned[:23]) == ("base 10.0 [4.0, 23.1] 10.0 100.0 100.0 10.0 10.0 10.0", "tuned 35.0 [22.1, 50.5]")
+    assert change.startswith("tuned - base +25.0 [+") and change.endswith("+25.0 *")
+    assert causes.startswith("In “tuned”, tuning reduced failures of recall (-16.7 points).")
 
 
-def test_a_clear_loss_in_one_format_opens_the_output_although_pass_all_rose(run, cli):
+def test_a_regression_in_one_format_opens_the_output_although_pass_all_rose(run, cli):
     base, tuned = run("base", 0, rest="000 111 111 111"), run("tuned", 15, rest="111 111 111 000")
     shown = cli("compare", base.path, tuned.path).out
-    assert shown.startswith("Clear loss. tuned is clearly below base in open: -62.5 points")
-    assert shown.count("Clear loss") == 1
-    assert "median words in a reply" in shown
+    assert shown.startswith("“tuned” is significantly worse than “base” in OPEN (-62.5 points). “tuned” solves")
 
 
 def test_reply_length_counts_words_and_chinese_characters(run):
@@ -129,7 +130,7 @@ def test_how_much_of_a_gain_goes_beyond_manners(run, cli):
     assert (beyond["control"], beyond["pass_all"]["value"], beyond["pass_all"]["clear"]) == ("polite", 15 / 40, True)
     assert beyond["share"]["low"] < beyond["share"]["value"] == pytest.approx(15 / 20)
     assert (list(result["beyond_manners"]), result["gain_recovered"]) == (["full"], {})
-    assert "goes beyond manners: 75.0 [" in cli("compare", *(each.path for each in runs)).out
+    assert "goes beyond the format-only control, by +37.5 points" in cli("compare", *(each.path for each in runs)).out
     assert compare(runs[:2])["beyond_manners"] == {}
 
 
@@ -152,13 +153,13 @@ def test_a_folder_of_checkpoints_gives_one_table_in_the_order_of_steps(run, cli,
     result = compare(tmp_path / "job")
     assert [arm["step"] for arm in result["arms"]] == [None, 200, 400, 600, 1000]
     assert result["curve"] == ["step_200", "eval", "later", "checkpoint-1000"]
-    lines = cli("compare", tmp_path / "job").out.split("\n\n")[1].splitlines()[2:]
-    assert [(line.split()[0], line.split()[2]) for line in lines] == [
-        ("-", "10.0"),
-        ("200", "25.0"),
-        ("400", "37.5"),
-        ("600", "50.0"),
-        ("1000", "75.0"),
+    lines = cli("compare", tmp_path / "job").out.split("\n\n")[1].splitlines()[2:7]
+    assert [" ".join(line.partition("[")[0].split()) for line in lines] == [
+        "base 10.0",
+        "step_200 25.0",
+        "eval (step 400) 37.5",
+        "later (step 600) 50.0",
+        "checkpoint-1000 75.0",
     ]
 
 

@@ -65,7 +65,7 @@ def test_failed_requests_are_errors_and_only_they_are_asked_again(corpus, cli, t
         figures = Run(tmp_path / "run").metrics
         assert shown.code == 3
         assert "12 replies are missing" in shown.err
-        assert "1 left out" in shown.out
+        assert "cover the 9 of 10 items" in shown.err and "of 9 items" in shown.out
         assert (figures["items"], figures["pass_all"]["value"], figures["outcomes"]["tf"]["error"]) == (9, 1, 3)
         server.reply, before = knows, len(server.requests)
         assert cli(*command).code == 0

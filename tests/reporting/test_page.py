@@ -56,7 +56,7 @@ def test_other_banks_stand_beside_the_result_unless_the_model_has_changed(corpus
         made_up_run(folder / "full", None, solving(5, 0, 0, 0), questions=questions, identity={"model": identity})
     rows = rows_of(report(tmp_path / "study", tmp_path / "page.html"), "other-banks")
     assert len(rows) == 2
-    assert rows[1].startswith("| logic | full | 10 | 50.0% (23.7 to 76.3%) | 25.0% | +30.0 (")
+    assert rows[1].startswith("| logic | full | 10 | mcq | 50.0% (23.7 to 76.3%) | 25.0% | +30.0 (")
 
 
 def test_a_study_of_several_models_asks_which(cli, corpus, tmp_path):
@@ -115,11 +115,11 @@ def test_warnings_and_notes_reach_the_page(cli, corpus, tmp_path):
 def test_tables_hold_the_figures_of_the_runs(corpus, base, tmp_path):
     full = made_up_run(tmp_path / "full", corpus, solving(10, 10, 10, 10), trained=training("full", 0, 1.0, 4000))
     files = embedded(report([base, full], tmp_path / "page.html"), "files")
-    some = base.metrics["pass_any"]
-    assert files["scores.csv"].splitlines()[1].startswith(f"base,0.8,{some['low']},{some['high']},0.2,")
+    every = base.metrics["pass_all"]
+    assert files["scores.csv"].splitlines()[1].startswith(f"base,0.2,{every['low']},{every['high']},0.25,")
     assert "| base | TF | OPEN | 33.3% (" in files["transfer-values.md"]
     assert "| full | full | 1 | 100.0% | 4,000 | +80.0† (" in files["cost.md"]
-    assert "| arithmetic | base | 10 | 80.0% (" in files["by-subject.md"]
+    assert "| arithmetic | base | 10 | 20.0% (" in files["by-subject.md"]
     assert "| base | FIB | 30 | 100.0% | 0 | 0 | 0 | 0 |" in files["replies.md"]
 
 
@@ -148,8 +148,8 @@ def test_a_saved_table_stands_alone(wide_report):
         for part in (
             "Paired differences",
             "On 120 items",
-            "95% intervals",
-            "† marks a clear",
+            "95% confidence interval",
+            "marks a significant",
             "The baseline is Qwen2.5-7B-Instruct-base",
         ):
             assert part in text
@@ -160,7 +160,9 @@ def test_a_guards_loss_opens_the_page_and_its_replies_are_shown(corpus, tmp_path
         made_up_run(tmp_path / "runs" / name, corpus, solving(5, 5, 5, 5), identity={"model": model})
     made_up_guard(tmp_path / "guards/full", "tuned", words=4)
     page = report(tmp_path, tmp_path / "page.html")
-    assert "<h1>“full” is clearly worse than its base model on ordinary prompts (reply length)." in page.read_text()
+    assert (
+        "<h1>“full” is significantly worse than its base model on ordinary prompts (reply length)." in page.read_text()
+    )
     assert "<li>full: Replies fell from 80 to 4 words.</li>" in page.read_text()
     assert rows_of(page, "guard-measures")[0].startswith("| full | clear loss | 80 | 4 | −95.0% (−99.0 to −91.0%) |")
     assert [row.split(" | ")[2] for row in rows_of(page, "guard-replies")] == ["short short short short |"] * 4
@@ -174,9 +176,7 @@ def test_the_gain_beyond_manners_and_the_range_of_unsure_grades(tmp_path):
         for name, n in (("manners", 8), ("full", 32))
     ]
     page = report(runs, tmp_path / "page.html")
-    assert re.search(
-        r"\+60.0 points \(95%[^)]*\), 75.0% of the gain, go beyond the manners control\.", page.read_text()
-    )
+    assert "The gain of full goes beyond the format-only control, by +60.0 points" in page.read_text()
     assert re.match(r"\| full \| \+80.0† .* \| \+60.0† .* \| 75.0% ", rows_of(page, "manners")[0])
     assert "pass^4 could be 0.0 to 5.0% for “base”." in page.read_text()
 

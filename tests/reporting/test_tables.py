@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from formatmix.core.prose import points
 from formatmix.reporting.latex import latex
-from formatmix.reporting.results import points
 from formatmix.reporting.tables import Stat, Table
 from tests.reporting.made_up import embedded
 

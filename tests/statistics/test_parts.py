@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from formatmix.cli.tables import comparison_text, metrics_text
-from formatmix.comparison.compare import compare
+from formatmix.cli.tables import comparison_text
+from formatmix.comparison.compare import Comparison, compare
 from formatmix.core.records import Origin
+from formatmix.diagnosis.findings import Diagnosis
 from formatmix.evaluation.questions import Questions
 from formatmix.statistics.item_scores import Scores
 from formatmix.statistics.run_metrics import metrics
+from formatmix.storage.manifests import CorpusManifest
 from tests.evaluation.runs import ALL, MCQ_ONLY, NONE, responses, save_run, scores
 from tests.samples import sum_item, sum_variants
 
@@ -29,13 +31,20 @@ def stored(folder, patterns, *, framed=0, summary=None, subjects=(), built=None)
         )
         origin = Origin(writer="rules", frame="quoted" if number < framed else None)
         variants += [v.model_copy(update={"origin": origin}) for v in sum_variants(items[-1]) if v.format in has]
-    questions = Questions(items, lambda: variants, "c", {"summary": summary or {}, "settings": built or {}}, "corpus")
+    questions = Questions(
+        items, lambda: variants, "c", CorpusManifest(summary=summary or {}, settings=built or {}), "corpus"
+    )
     return save_run(folder, questions, responses([item.id for item in items], patterns, folder.name), {})
+
+
+def printed(run):
+    return comparison_text(Comparison([run]).result())
 
 
 def test_items_with_some_formats_stand_beside_the_others_and_are_not_left_out(tmp_path):
     patterns = [ALL, ALL, MCQ_ONLY, NONE, BOTH, NEITHER, NEITHER, "100 000 ... ...", "... ... 111 110"]
-    figures = stored(tmp_path / "run", patterns).metrics
+    run = stored(tmp_path / "run", patterns)
+    figures = run.metrics
     assert (figures["items"], figures["left_out"], figures["pass_all"]["value"]) == (4, 0, 2 / 4)
     whole = figures["whole_bank"]
     assert (whole["items"], whole["pass_all"]["value"], whole["pass_any"]["value"]) == (8, 3 / 8, 4 / 8)
@@ -47,15 +56,14 @@ def test_items_with_some_formats_stand_beside_the_others_and_are_not_left_out(tm
     bias = figures["selection_bias"]
     assert (bias["kept"]["value"], bias["dropped"]["value"]) == (9 / 12, 4 / 12)
     assert bias["difference"]["low"] < bias["difference"]["value"] == pytest.approx(5 / 12)
-    text = metrics_text(figures)
-    assert "4 items scored in every format and 5 in some" in text and "left out" not in text
-    assert "on the whole bank (8)" in text and "a bias of +41.7" in text
+    text = printed(run)
+    assert "of 4 items" in text and "On the whole bank (8 items)" in text and "pass^2, whole bank" in text
 
 
 def test_a_run_may_have_no_item_in_every_format(tmp_path, cli):
     base, worse = stored(tmp_path / "base", [BOTH] * 20), stored(tmp_path / "worse", [MCQ_OF_TWO] * 20)
     assert (base.metrics["pass_all"]["value"], base.metrics["selection_bias"]) == (None, None)
-    assert "pass^2" in metrics_text(base.metrics) and "pass^4" not in metrics_text(base.metrics)
+    assert "pass^2" in printed(base) and "there is no pass^4" in printed(base)
     result = compare([base, worse])
     assert result["pairs"][0]["whole_bank"]["pass_all"]["value"] == -1
     assert [loss["measure"] for loss in result["losses"]] == ["tf on the whole bank"]
@@ -71,7 +79,6 @@ def test_framed_items_have_figures_of_their_own(tmp_path):
     result = compare([base, tuned])
     (pair,) = result["pairs"]
     assert (pair["framed"]["pass_all"]["clear"], pair["unframed"]["pass_all"]["value"]) == (True, 0)
-    assert "on 8 items quoted in a frame" in comparison_text(result)
 
 
 def coverage_summary():
@@ -94,11 +101,8 @@ def test_coverage_gives_the_share_of_the_bank_and_the_subjects_that_vanished(tmp
     expected = {"bank": 40, "scored": 2, "scored_share": 2 / 40, "full_share": 10 / 30, "kept_share": 25 / 30}
     expected |= {"subjects": 3, "vanished": ["medicine"], "not_sampled": ["music"]}
     assert runs[0].metrics["coverage"] == compare(runs)["coverage"] == expected
-    for text in (metrics_text(runs[0].metrics), comparison_text(compare(runs))):
-        assert (
-            "2 of the bank's 40 items (5.0%) in every format, and 3 (7.5%) in any" in text
-            and "vanished, 1 of 3: medicine" in text
-        )
+    for text in (printed(runs[0]), comparison_text(compare(runs))):
+        assert "2 of the bank's 40 items (5.0%)" in text and "Of 3 subjects, 1 had no such item: medicine" in text
 
 
 def test_a_training_bank_is_no_part_of_a_separate_test_bank(tmp_path):
@@ -118,7 +122,6 @@ def test_the_range_of_pass_all_were_the_unsure_grades_to_turn():
     graded.unsure_ifp[:4, 3, 1] = True
     figures = metrics(graded)
     assert (figures["pass_all"]["value"], figures["pass_all_if_unsure"]) == (3 / 5, {"low": 2 / 5, "high": 4 / 5})
-    assert "40.0 to 80.0" in metrics_text(figures)
 
 
 def sampled(*samples):
@@ -144,7 +147,7 @@ def test_each_sample_is_scored_as_a_run_and_is_not_more_items():
 
 def test_a_run_of_several_samples_pairs_with_a_run_of_one(tmp_path):
     plain = stored(tmp_path / "plain", [NONE] * 20)
-    questions = Questions(list(plain.items()), plain.variants, "c", {}, "corpus")
+    questions = Questions(list(plain.items()), plain.variants, "c", CorpusManifest(), "corpus")
     several = save_run(tmp_path / "several", questions, sampled([ALL] * 20, [ALL, NONE] * 10), {"samples": 2})
     result = compare([plain, several])
     change = result["pairs"][0]["pass_all"]
@@ -153,6 +156,7 @@ def test_a_run_of_several_samples_pairs_with_a_run_of_one(tmp_path):
 
 
 def test_a_format_that_is_not_installed_has_figures_and_no_floor():
-    figures = metrics(replace(scores(ALL, NONE), formats=("mcq", "tf", "fib", "riddle")))
+    riddled = replace(scores(ALL, NONE), formats=("mcq", "tf", "fib", "riddle"))
+    figures = metrics(riddled)
     assert (figures["formats"]["riddle"]["value"], figures["formats"]["riddle"]["floor"]) == (0.5, None)
-    assert "riddle" in metrics_text(json.loads(json.dumps(figures, allow_nan=False)))
+    assert json.dumps(figures, allow_nan=False) and Diagnosis.of(riddled).findings == []

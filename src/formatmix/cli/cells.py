@@ -1,15 +1,13 @@
 """Plain-text tables, and the figures in their cells."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from rich.cells import cell_len
 
-from formatmix.statistics.result_types import Change, Figure, Statistics
+from formatmix.core.prose import hundredths, points
+from formatmix.statistics.result_types import Change, Figure
 
-F = TypeVar("F", bound=Figure)
-
-UNDEFINED = "-"
+_FIGURE_WIDTH = len("100.0")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -23,33 +21,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join([lines[0], "  ".join("-" * width for width in widths), *lines[1:]])
 
 
-def percent(share: float | None, sign: str = "", width: int = 5) -> str:
-    # Adding zero turns -0.0 into 0.0.
-    return UNDEFINED if share is None else f"{round(100 * share, 1) + 0:{sign}.1f}".rjust(width)
+def share_cell(figure: Figure, *, with_interval: bool) -> str:
+    value, low, high = (hundredths(each) for each in (figure["value"], figure["low"], figure["high"]))
+    interval = f" [{low}, {high}]" if with_interval and figure["low"] is not None else ""
+    return value.rjust(_FIGURE_WIDTH) + interval
 
 
-def interval(figure: Figure | None, sign: str = "", width: int = 5) -> str:
-    if figure is None:
-        return UNDEFINED
-    value = percent(figure["value"], sign, width)
-    if figure["low"] is None:
-        return value
-    return f"{value} [{percent(figure['low'], sign, 0)}, {percent(figure['high'], sign, 0)}]"
-
-
-def marked(change: Change, width: int = 5) -> str:
-    """A difference, with a star where it is clear."""
-    return interval(change, "+", width) + (" *" if change["clear"] else "")
-
-
-def labelled(named: Statistics[F]) -> dict[str, F]:
-    """The figures by the label that a reader sees."""
-    formats = named["formats"]
-    if len(formats) == 1:
-        return formats
-    return {
-        f"pass@{len(formats)}": named["pass_any"],
-        f"pass^{len(formats)}": named["pass_all"],
-        "robustness": named["robustness"],
-        **formats,
-    }
+def change_cell(change: Change, *, with_interval: bool) -> str:
+    """A difference in percentage points, with a star where it is significant."""
+    value, low, high = (points(each) for each in (change["value"], change["low"], change["high"]))
+    interval = f" [{low}, {high}]" if with_interval and change["low"] is not None else ""
+    return value.rjust(_FIGURE_WIDTH) + interval + (" *" if change["clear"] else "")

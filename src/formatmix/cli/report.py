@@ -13,7 +13,7 @@ def command(*runs: Path, out: Path, settings: ReportSettings) -> None:
     Parameters
     ----------
     runs
-        Run folders, a study, or a folder of checkpoints' runs. The first run on each corpus is its baseline.
+        Run folders, a study, or a folder of runs such as DIR/model or DIR/benchmark/model.
     out
         The page to write. Only an earlier report is replaced.
     """

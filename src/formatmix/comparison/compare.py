@@ -154,6 +154,7 @@ class Comparison:
             "expanded_share": mix.summary.expanded_share if mix else None,
             "training_tokens": round(sum(tokens) / len(tokens)) if tokens else None,
             "tuned_from": base.name if (base := self.bases[arm]) else None,
+            "judged": bool(self.runs[arm.members[0]].manifest.settings.grader.get("judges")),
             "diagnosis": self.diagnoses[arm].findings,
             "step": step_of(self.runs[arm.members[0]]),
             "samples": seeds[0].samples,

@@ -1,5 +1,6 @@
-"""Counts, lists and shares as they are written in sentences and tables."""
+"""Counts, lists, shares and names as they are written in sentences, tables and paths."""
 
+import re
 from collections.abc import Sequence
 
 UNDEFINED = "n/a"
@@ -21,6 +22,11 @@ def listed(words: Sequence[str], most: int | None = None, joint: str = "and") ->
 def quoted(*names: str) -> str:
     """`“a” and “b”`."""
     return listed([f"“{name}”" for name in names])
+
+
+def folder_name(name: str) -> str:
+    """A name from a bank or a model, made safe as one part of a path."""
+    return re.sub(r"[^\w.+-]+", "-", name).strip("-.")[:100] or "unnamed"
 
 
 def hundredths(share: float | None) -> str:

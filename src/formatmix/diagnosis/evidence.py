@@ -20,6 +20,16 @@ TITLES: dict[Cause, str] = {
     "guessing": "Guessing",
     "recall": "Recall",
 }
+IN_A_SENTENCE: dict[Cause, str] = {
+    "option_position": "position bias",
+    "true_false_bias": "true/false bias",
+    "unanswered": "replies without an answer",
+    "cut_off": "cut-off replies",
+    "grader": "uncertain grades",
+    "item": "suspect items",
+    "guessing": "lucky guesses",
+    "recall": "failures of recall",
+}
 
 # A cut-off reply does not show how long it would have been, so the advice is a generous multiple of the limit.
 _LIMIT_FACTOR = 4

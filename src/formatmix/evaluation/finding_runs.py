@@ -49,6 +49,10 @@ def _runs_in(folder: Path) -> list[Run]:
         return sorted(runs, key=_in_order)
     if models := sorted(str(child) for child in children if (child / "runs").is_dir()):
         raise InputError(f"{folder} holds a folder of runs for each model: pick one of {', '.join(models)}")
+    # `eval` on several corpora writes DIR/benchmark/model.
+    by_benchmark = [[Run(each) for each in child.glob("*/") if _is_run(each)] for child in sorted(holder.glob("*/"))]
+    if any(by_benchmark):
+        return [run for runs in by_benchmark for run in sorted(runs, key=_in_order)]
     raise InputError(f"{folder} holds no runs: give folders that `formatmix eval` or `formatmix run` wrote")
 
 

@@ -3,7 +3,7 @@
 A chart is a row of small panels, each its own SVG, so that a narrow screen stacks them instead of shrinking their text.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, floor, log10
 from typing import ClassVar, NamedTuple, Self
@@ -78,6 +78,17 @@ class Intervals:
 
 
 @dataclass(frozen=True)
+class Columns:
+    """For each benchmark, a group of columns: one for each format, with its confidence interval."""
+
+    kind: ClassVar = "columns"
+    title: str
+    formats: Sequence[str]
+    y_axis: Axis
+    groups: Mapping[str, Mapping[str, Figure]]
+
+
+@dataclass(frozen=True)
 class HeatMap:
     kind: ClassVar = "heat_map"
     title: str
@@ -144,9 +155,11 @@ class Chart:
     """Its anchor in the page and the stem of its file."""
     title: str
     note: str
-    panels: Sequence[Intervals | HeatMap | Sets | Scatter | Curve | Bars]
+    panels: Sequence[Intervals | Columns | HeatMap | Sets | Scatter | Curve | Bars]
     scope: str | None = None
     """Which items the chart is about, where those are not the ones that the report scores."""
+    width: int | None = None
+    """Of each panel, in pixels. By default it follows from the number of panels."""
 
     @property
     def stats(self) -> list[Stat]:
@@ -155,7 +168,7 @@ class Chart:
     @property
     def panel_width(self) -> int:
         """Three wide panels fill a row of the page, or four narrow ones where that leaves none alone in a row."""
-        return 264 if len(self.panels) % 3 == 1 and len(self.panels) > 1 else 348
+        return self.width or (264 if len(self.panels) % 3 == 1 and len(self.panels) > 1 else 348)
 
 
 Exhibits = Iterator[Chart | Table]

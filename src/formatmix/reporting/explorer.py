@@ -6,11 +6,13 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from formatmix.core.hashing import draw
 from formatmix.core.records import Item, Response
+from formatmix.diagnosis.evidence import TITLES
 from formatmix.models.secrets import hide_secrets
 from formatmix.reporting.results import Results, format_title
 from formatmix.statistics.item_scores import OUTCOMES, Scores
@@ -63,12 +65,30 @@ def _searchable(item: Item) -> list[str]:
     return [item.id, question, gold, item.subject, item.source]
 
 
+def _causes_by_item(results: Results) -> dict[str, list[int]]:
+    """For each item and run, a bit for each cause in TITLES that lists the item. Seeds share their arm's causes."""
+    bits: dict[str, list[int]] = defaultdict(lambda: [0] * len(results.runs))
+    for arm, diagnosis in results.diagnoses.items():
+        for cause in (finding["cause"] for finding in diagnosis.findings):
+            for item_id, run in product(diagnosis.item_ids(cause), arm.members):
+                bits[item_id][run] |= 1 << list(TITLES).index(cause)
+    return bits
+
+
+def _bases(results: Results) -> list[list[int]]:
+    """For each run, the places of the runs whose model it was tuned from."""
+    members = {arm.name: arm.members for arm in results.arms}
+    base_of = {run: arm["tuned_from"] for arm in results.compared["arms"] for run in members[arm["name"]]}
+    return [list(members.get(base_of[run] or "", ())) for run in range(len(results.runs))]
+
+
 class _ItemDetails:
     """The chosen items' prompts, replies and results, run by run."""
 
     def __init__(self, items: Sequence[Item], results: Results) -> None:
         self._items, self._formats, self._paraphrases = items, results.formats, results.scores[0].paraphrases
         self._scored = {item.id for item in results.scores[0].items}
+        self._causes = _causes_by_item(results)
         self._framed: set[str] = set()
         self._prompts: list[dict[str, Cells]] = []
         self._replies: list[dict[str, Cells]] = []
@@ -120,7 +140,7 @@ class _ItemDetails:
     def entry(self, item: Item) -> list[object]:
         """As `asItem` in `filters.js` reads it."""
         flags = (int(item.id in ids) for ids in (self._scored, self._framed))
-        return [*_searchable(item), item.lang, self._marks[item.id], *flags]
+        return [*_searchable(item), item.lang, self._marks[item.id], self._causes[item.id], *flags]
 
     def pack(self, items: Sequence[Item], reply_limit: int | None) -> str:
         prompt_limit = reply_limit and max(reply_limit, _LEAST_PROMPT_LIMIT)
@@ -181,6 +201,8 @@ def explorer(results: Results, share: float = 1) -> Explorer:
         "formats": [{"short": name.upper(), "title": format_title(name)} for name in results.formats],
         "paraphrases": results.scores[0].paraphrases,
         "outcomes": OUTCOMES,
+        "causes": list(TITLES.items()),
+        "bases": _bases(results),
         "items": [entries[item.id] for item in items if item.id in entries],
         "leftOut": {"count": len(left_out), "items": left_out if searchable else []},
     }

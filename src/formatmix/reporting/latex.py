@@ -1,6 +1,7 @@
 """A table as LaTeX that fits a page. One that is too wide or too long becomes several, each with its header."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count, takewhile
 
 from formatmix.reporting.tables import Cell, Stat, Table, cell_text
@@ -10,6 +11,8 @@ from formatmix.reporting.wrapping import pieces, text_width, wrapped
 _PAGE_WIDTH = 38.0
 _PAGE_LINES = 40
 _GAP = 0.8
+# The same width in ems of \scriptsize, which a table takes where that saves it from being split.
+_SMALL_PAGE_WIDTH = 43.4
 _SMALLER = 0.92
 _LEAST_TEXT_WIDTH = 8.0
 _ESCAPES = str.maketrans(
@@ -72,13 +75,17 @@ def _least_widths(table: Table) -> list[float]:
     return widths
 
 
+def _fits(widths: Iterable[float], page_width: float) -> bool:
+    return sum(width + _GAP for width in widths) <= page_width
+
+
 def _column_groups(table: Table, widths: Sequence[float]) -> list[list[int]]:
     """The fewest even groups that fit the page. Each repeats the leading columns, which say what a row is."""
     leading = len(list(takewhile(lambda numeric: not numeric, table.numeric[:3]))) if any(table.numeric) else 1
     keys, rest = list(range(leading)), list(range(leading, len(widths)))
     for parts in count(1):
         groups = [keys + rest[len(rest) * part // parts : len(rest) * (part + 1) // parts] for part in range(parts)]
-        if parts >= len(rest) or all(sum(widths[at] + _GAP for at in group) <= _PAGE_WIDTH for group in groups):
+        if parts >= len(rest) or all(_fits((widths[at] for at in group), _PAGE_WIDTH) for group in groups):
             break
     return groups
 
@@ -94,33 +101,48 @@ def _widened(table: Table, widths: Sequence[float], group: Sequence[int]) -> dic
     return found
 
 
-def _pages(table: Table, widths: dict[int, float]) -> Iterator[list[str]]:
-    """The rows as LaTeX, in runs that each fit a page."""
+def _pages(table: Table, widths: dict[int, float], headings: Sequence[str]) -> Iterator[list[str]]:
+    """The rows as LaTeX, in runs that each fit a page. `headings` has one for each row, or is empty."""
     rows: list[str] = []
     used = 0
-    for row in table.rows:
+    for place, row in enumerate(table.rows):
         lines = max(_lines(row[at], width) for at, width in widths.items())
         if rows and used + lines > _PAGE_LINES:
             yield rows
             rows, used = [], 0
+        if headings and (not rows or headings[place] != headings[place - 1]):
+            heading = _text(headings[place], sum(widths.values()))
+            space = r"\addlinespace" if rows else ""
+            rows.append(rf"{space}\multicolumn{{{len(widths)}}}{{@{{}}l}}{{\itshape {heading}}} \\")
+            used += 1
         rows.append(" & ".join(_cell(row[at], width) for at, width in widths.items()) + r" \\")
         used += lines
     yield rows
 
 
-def _tabulars(table: Table, widths: dict[int, float]) -> Iterator[str]:
+def _tabulars(table: Table, widths: dict[int, float], headings: Sequence[str]) -> Iterator[str]:
     sides = {at: "raggedleft" if table.numeric[at] else "raggedright" for at in widths}
     header = " & ".join(_text(table.columns[at], width, sides[at], "b") for at, width in widths.items()) + r" \\"
     alignment = "".join("r" if table.numeric[at] else "l" for at in widths)
-    for rows in _pages(table, widths):
+    for rows in _pages(table, widths, headings):
         opening = [rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}", r"\toprule", header, r"\midrule"]
         yield "\n".join([*opening, *rows, r"\bottomrule", r"\end{tabular}\par\medskip"])
 
 
 def latex(table: Table, note: str) -> str:
     """The table between its title and `note`."""
+    headings = [cell_text(row[0]) for row in table.rows] if table.grouped else []
+    if table.grouped:
+        table = replace(table, columns=table.columns[1:], rows=[row[1:] for row in table.rows])
     widths = _least_widths(table)
-    groups = (_widened(table, widths, group) for group in _column_groups(table, widths))
+    # A table of models by benchmarks is meant to be read as one piece, so it shrinks before it splits.
+    shrinks = table.grouped and not _fits(widths, _PAGE_WIDTH) and _fits(widths, _SMALL_PAGE_WIDTH)
+    groups = [dict(enumerate(widths))]
+    if not shrinks:
+        groups = [_widened(table, widths, group) for group in _column_groups(table, widths)]
+    body = [part for group in groups for part in _tabulars(table, group, headings)]
+    if shrinks:
+        body = [r"{\scriptsize", *body, "}"]
     title = rf"\textbf{{{_breakable(table.title, _PAGE_WIDTH / 2)}}}\par\nopagebreak\smallskip"
     closing = [rf"\nopagebreak\raggedright {_breakable(note, _PAGE_WIDTH / 2)}", r"\end{center}", ""]
-    return "\n".join([*_OPENING, title, *(part for group in groups for part in _tabulars(table, group)), *closing])
+    return "\n".join([*_OPENING, title, *body, *closing])

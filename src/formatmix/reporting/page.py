@@ -5,28 +5,35 @@ import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Self
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from formatmix import __version__
 from formatmix.core.errors import InputError
+from formatmix.core.prose import folder_name, listed
 from formatmix.core.settings import setting, settings_of, takes
 from formatmix.core.text import tidy
 from formatmix.evaluation.finding_runs import find_runs
 from formatmix.models.repeat import repeat_command
 from formatmix.reporting import provenance
-from formatmix.reporting.benchmarks import overview, results_by_corpus
+from formatmix.reporting.causes import causes_in_brief, changes_in_causes
 from formatmix.reporting.charts import Chart
 from formatmix.reporting.explorer import Explorer, as_script, explorer
-from formatmix.reporting.finding import Finding, finding, limits
-from formatmix.reporting.results import Results, counted, listed, percent, span
-from formatmix.reporting.saving import saved_note, shown_note, table_files
+from formatmix.reporting.exporting import export
+from formatmix.reporting.finding import Finding, finding
+from formatmix.reporting.grouping import results_by_corpus
+from formatmix.reporting.limits import limits
+from formatmix.reporting.overview import Overview
+from formatmix.reporting.rendering import templates
+from formatmix.reporting.results import Results
+from formatmix.reporting.saving import saved_files, shown_note
 from formatmix.reporting.sections import Section, sections
+from formatmix.reporting.sentences import main_arms
 from formatmix.reporting.tables import Table
-from formatmix.reporting.wrapping import wrapped
+from formatmix.reporting.tuning import regressions
+from formatmix.statistics.result_types import Regression
 from formatmix.storage.store import StrPath, write_text
 
 _SIGNATURE = b'<meta name="generator" content="formatmix'
@@ -37,9 +44,11 @@ class ReportSettings:
     """What the page shows."""
 
     labels: tuple[str, ...] = setting((), flag="label")
-    """A name for each run, in the order of the runs. By default a run is named by its folder."""
+    """A name for each run, in their order, or for each model across benchmarks. By default its folder's name."""
     guard: tuple[str, ...] = ()
     """A folder that `guard` wrote for one of the runs' models. A study's own guards are found without it."""
+    export: str | None = None
+    """Also write every table as CSV, LaTeX and Markdown, and every figure as SVG, into this folder."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,8 @@ class _Benchmark:
     model: str
     finding: Finding
     limits: list[str]
+    regressions: list[Regression]
+    causes: list[str]
     warnings: list[str]
     sections: list[Section]
     explorer: Explorer
@@ -61,11 +72,18 @@ class _Benchmark:
 
     @classmethod
     def of(cls, results: Results, command: str, share_of_page: float) -> Self:
+        tuned = {arm["name"] for arm in results.compared["arms"] if arm["tuned_from"]}
+        models = {results.model_of(arm) for arm in results.arms if arm.name not in tuned}
         return cls(
             results=results,
-            model=results.model_of(results.arms[0]),
-            finding=finding(results),
-            limits=list(limits(results)),
+            model=listed(sorted(models) or [results.model_of(results.arms[0])], 3),
+            finding=finding(results.compared),
+            limits=limits(results.compared),
+            regressions=regressions(results.compared),
+            causes=[
+                *changes_in_causes(results.compared),
+                *(causes_in_brief(arm) for arm in main_arms(results.compared) if arm["diagnosis"]),
+            ],
             warnings=list(provenance.warnings(results)),
             sections=sections(results),
             explorer=explorer(results, share_of_page),
@@ -76,9 +94,10 @@ class _Benchmark:
             all_settings=provenance.all_settings(results),
         )
 
-    @property
-    def exhibits(self) -> list[Chart | Table]:
-        return [*(exhibit for part in self.sections for exhibit in part.exhibits), *self.corpus, self.settings]
+    @cached_property
+    def files(self) -> dict[str, str]:
+        in_sections = (exhibit for section in self.sections for exhibit in section.exhibits)
+        return saved_files([*in_sections, *self.corpus, self.settings], self.results)
 
 
 def _replaceable(path: Path) -> bool:
@@ -105,33 +124,39 @@ def _asset(*names: str) -> dict[str, str]:
     return {"text": text, "hash": base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}
 
 
-def _render(benchmarks: Sequence[Results], command: str, *, labelled: bool) -> str:
-    environment = Environment(
-        loader=PackageLoader("formatmix.reporting"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    filters = (wrapped, percent, span, counted, listed, shown_note, saved_note, table_files, as_script)
-    environment.filters |= {function.__name__: function for function in filters}
+def _render(benchmarks: Sequence[_Benchmark], overview: Overview | None, overview_files: dict[str, str]) -> str:
+    environment = templates()
+    environment.filters |= {"shown_note": shown_note, "as_script": as_script}
     return environment.get_template("page.html").render(
         version=__version__,
-        overview=overview(benchmarks, labelled=labelled) if len(benchmarks) > 1 else None,
-        benchmarks=[_Benchmark.of(results, command, 1 / len(benchmarks)) for results in benchmarks],
+        overview=overview,
+        overview_files=overview_files,
+        benchmarks=benchmarks,
         style=_asset("base.css", "report.css"),
         script=_asset("start.js", "save.js", "sort.js", "item.js", "filters.js", "explorer.js"),
     )
 
 
+def _files_by_path(benchmarks: Sequence[_Benchmark], overview_files: dict[str, str]) -> dict[str, str]:
+    """With several benchmarks, each has a folder for its own files."""
+    if len(benchmarks) == 1:
+        return benchmarks[0].files
+    folders = [folder_name(each.results.benchmark) for each in benchmarks]
+    if len({folder.casefold() for folder in folders}) < len(folders):
+        folders = [f"{place + 1}-{folder}" for place, folder in enumerate(folders)]
+    named = zip(folders, benchmarks, strict=True)
+    return overview_files | {f"{folder}/{name}": text for folder, each in named for name, text in each.files.items()}
+
+
 @takes(ReportSettings)
 def report(runs: StrPath | Sequence[StrPath], out: StrPath, **settings: object) -> Path:
-    """Write one self-contained HTML page about runs. Those on one corpus are compared with the first of them.
+    """Write one self-contained HTML page about runs. Those on one corpus are compared with each other.
 
     Args:
-        runs: Run folders, a study, or a folder of checkpoints' runs. They may be on several corpora.
+        runs: Run folders, a study, or a folder of runs such as `DIR/model` or `DIR/benchmark/model`.
         out: The page to write. Only an earlier report is replaced.
-        **settings: `labels`, a name for each run; `guard`, folders that `guard` wrote.
+        **settings: `labels`, a name for each run or model; `guard`, folders that `guard` wrote; `export`, a folder
+            for the tables and figures as files.
 
     Returns:
         The page's path.
@@ -145,7 +170,12 @@ def report(runs: StrPath | Sequence[StrPath], out: StrPath, **settings: object) 
         raise InputError("report needs at least one run")
     page = Path(out)
     _check_out(page)
-    benchmarks = results_by_corpus(find_runs(folders), [tidy(label) for label in how.labels], how.guard)
+    by_corpus = results_by_corpus(find_runs(folders), [tidy(label) for label in how.labels], how.guard)
     command = repeat_command(["report", *folders, "--out", page], how)
-    write_text(page, _render(benchmarks, command, labelled=bool(how.labels)))
+    benchmarks = [_Benchmark.of(results, command, 1 / len(by_corpus)) for results in by_corpus]
+    overview = Overview.of(by_corpus) if len(by_corpus) > 1 else None
+    overview_files = saved_files([*overview.tables, *overview.charts], None) if overview else {}
+    if how.export is not None:
+        export(_files_by_path(benchmarks, overview_files), Path(how.export))
+    write_text(page, _render(benchmarks, overview, overview_files))
     return page

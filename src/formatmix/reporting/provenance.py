@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from pydantic import JsonValue
 
 from formatmix.core.progress import log
+from formatmix.core.prose import counted
 from formatmix.evaluation.arms import training_of
 from formatmix.models.secrets import hide_secret_fields, hide_secrets
 from formatmix.reporting.charts import Bars, Chart
 from formatmix.reporting.explorer import shortened
-from formatmix.reporting.results import Results, counted
+from formatmix.reporting.results import Results
 from formatmix.reporting.tables import Cell, Table
 from formatmix.storage.manifests import CorpusManifest
 from formatmix.storage.store import peek_manifest

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from formatmix.core.prose import percent
 from formatmix.core.text import tidy
-from formatmix.reporting.results import percent, span
+from formatmix.reporting.sentences import span
 from formatmix.statistics.result_types import Figure
 
 # A spreadsheet may split at a semicolon too, depending on its language.
@@ -22,6 +23,8 @@ class Stat:
 
     figure: Figure
     show: Callable[[float | None], str] = percent
+    brief: bool = False
+    """Only the CSV gives the confidence interval, so that a table of many figures fits a page."""
 
     @classmethod
     def bare(cls, value: float | None, show: Callable[[float | None], str] = percent) -> "Stat":
@@ -33,7 +36,18 @@ class Stat:
 
     @property
     def interval(self) -> str:
-        return span(self.figure, self.show)
+        return "" if self.brief else span(self.figure, self.show)
+
+
+class Link(str):
+    """Text that opens items in the explorer. In a saved table it is only the text."""
+
+    address: str
+
+    def __new__(cls, text: str, address: str) -> "Link":
+        link = super().__new__(cls, text)
+        link.address = address
+        return link
 
 
 Cell = str | int | Stat
@@ -62,6 +76,10 @@ class Table:
     """Which items the table is about, where those are not the ones that the report scores."""
     quotes: bool = False
     """Its cells are what people and models wrote, to be shown with their line breaks."""
+    grouped: bool = False
+    """On the page and in LaTeX, its first column becomes headings above the rows, which leaves room for the others."""
+    prose: bool = False
+    """Its cells hold sentences, so a narrow page stacks them."""
 
     @property
     def stats(self) -> list[Stat]:

@@ -189,6 +189,8 @@ class ArmResult(Statistics[Share], Parts[PartShares]):
     training_tokens: int | None
     tuned_from: str | None
     """The arm whose model this one's was tuned from, where the runs record that."""
+    judged: bool
+    """Whether a judge saw the replies that the rules were uncertain of."""
     diagnosis: list[CauseFinding]
 
 

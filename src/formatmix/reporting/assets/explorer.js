@@ -30,7 +30,7 @@ function listMore(item) {
   const listed = $("items").children.length;
   for (const each of matches.slice(listed, Math.max(listed, matches.indexOf(item)) + ROWS_AT_ONCE)) {
     const question = make("span", { className: "question", lang: each.lang }, each.question);
-    const button = make("button", { tabIndex: -1, onclick: () => openItem(each) }, question, pips(each.marks[$("run").selectedIndex]));
+    const button = make("button", { tabIndex: -1, onclick: () => openItem(each, { reveal: true }) }, question, pips(each.marks[$("run").selectedIndex]));
     $("items").append(make("li", {}, button));
   }
 }
@@ -49,9 +49,14 @@ async function choose(item) {
   $("item").scrollTop = 0;
 }
 
-function openItem(item) {
-  choose(item);
+/** In a narrow window the item stands below the list, where it would be off the screen. */
+const isStacked = () => $("item").offsetLeft <= $("items").offsetLeft;
+
+async function openItem(item, { reveal = false } = {}) {
+  const shown = choose(item);
   writeAddress();
+  await shown;
+  if (reveal && isStacked()) $("item").scrollIntoView();
 }
 
 function tell(text) {
@@ -74,8 +79,9 @@ function refresh(stay) {
   const wanted = new RegExp(`^${stateSelects.map((select) => STATE_DIGITS[select.value] ?? ".").join("")}`);
   const found = search(items, $("search").value).filter((item) => wanted.test(item.marks[run]));
   for (const [at, filter] of filters.entries()) {
-    const passing = found.filter((item) => filter.test(item.marks[run], item.marks[against], item));
-    filter.option.text = filter.button.textContent = `${filter.label} (${numeral(passing.length)})`;
+    const passing = found.filter((item) => filter.test(item.marks[run], item.marks[against], item, run));
+    const label = (isTuned(run, against) && filter.tunedLabel) || filter.label;
+    filter.option.text = filter.button.textContent = `${label} (${numeral(passing.length)})`;
     filter.button.ariaPressed = at === current;
     if (at === current) matches = passing;
   }
@@ -86,14 +92,15 @@ function refresh(stay) {
   tell(missedBySearch());
   $("items").replaceChildren();
   listMore(item);
-  choose(item);
+  const shown = choose(item);
   $("items").scrollTop = (buttonOf(item)?.offsetTop ?? 0) - $("items").offsetTop - $("items").clientHeight / 3;
+  return shown;
 }
 
 /** `section` is the one to which the reader went after using the explorer. */
 function writeAddress(section) {
   const set = [...controls].filter(([name, control]) => control.value && (runs.length > 1 || !["run", "against"].includes(name)));
-  const state = new URLSearchParams(benchmark ? { benchmark } : {});
+  const state = new URLSearchParams(benchmark && shownBenchmark ? { benchmark: shownBenchmark } : {});
   for (const [name, control] of set) state.set(name, control.value);
   if ($("narrowed").checked !== narrowedAtFirst) state.set("two-runs", $("narrowed").checked ? "yes" : "no");
   if (chosen) state.set("item", chosen.id);
@@ -102,7 +109,22 @@ function writeAddress(section) {
   explorerUsed = true;
 }
 
-function readAddress() {
+/** A sentence for each thing that the address names and the page does not hold. */
+function missingFrom(state) {
+  const said = [];
+  if (state.has("benchmark") && benchmark !== shownBenchmark) {
+    said.push(`The address names the benchmark ${benchmark}, which is not in this page.${shownBenchmark ? ` It shows ${shownBenchmark} instead.` : ""}`);
+  }
+  for (const name of ["run", "against"].filter((name) => state.has(name) && !runs.includes(state.get(name)))) {
+    said.push(`The address names the run ${state.get(name)}, which is not in this page. It shows ${$(name).value} instead.`);
+  }
+  if (state.has("item") && !items.some((item) => item.id === state.get("item"))) {
+    said.push(`The address names the item ${state.get("item")}, which ${leftOut.count ? "was left out of" : "is not in"} this page.`);
+  }
+  return said.join(" ");
+}
+
+async function readAddress() {
   const state = address();
   const atFirst = { run: runs.at(-1), against: runs[0] };
   for (const [name, control] of controls) {
@@ -111,17 +133,21 @@ function readAddress() {
   }
   $("narrowed").checked = state.has("two-runs") ? state.get("two-runs") === "yes" : narrowedAtFirst;
   chosen = items.find((item) => item.id === state.get("item"));
-  const missing = state.has("item") && !chosen;
-  refresh(true);
-  if (missing) tell(`The address names the item ${state.get("item")}, which ${leftOut.count ? "was left out of" : "is not in"} this page.`);
+  const missing = missingFrom(state);
+  const opensItem = chosen && isStacked() && !state.has("section");
   explorerUsed = [...state.keys()].some((name) => name === "item" || controls.has(name));
-  $(state.get("section") ?? (explorerUsed ? "explorer" : benchmark && "switch"))?.scrollIntoView();
+  if ($("search").value) await loadPrompts();
+  const shown = refresh(true);
+  if (missing) tell(missing);
+  $(missing ? "left-out" : (state.get("section") ?? (explorerUsed ? "explorer" : benchmark && "switch")))?.scrollIntoView({ block: missing ? "center" : "start" });
+  await shown;
+  if (opensItem && !missing) $("item").scrollIntoView();
 }
 
 const focusList = () => (buttonOf(chosen) ?? buttonOf(matches[0]))?.focus({ preventScroll: true });
 
 for (const [at, filter] of filters.entries()) {
-  filter.option = $("filter").appendChild(new Option("", at ? slug(filter.label) : ""));
+  filter.option = $("filter").appendChild(new Option("", at ? (filter.id ?? slug(filter.label)) : ""));
   filter.button = make("button");
   filter.button.addEventListener("click", () => {
     filter.option.selected = true;
@@ -141,7 +167,8 @@ for (const control of [...controls.values(), $("narrowed")]) {
   let clicked = false;
   control.addEventListener("pointerdown", () => (clicked = control !== $("search")));
   control.addEventListener("keydown", () => (clicked = false));
-  control.addEventListener("input", () => {
+  control.addEventListener("input", async () => {
+    if ($("search").value) await loadPrompts();
     refresh(["run", "against", "narrowed"].includes(control.id));
     writeAddress();
     if (clicked) focusList();
@@ -161,18 +188,18 @@ $("explorer").addEventListener("keydown", (event) => {
   buttonOf(next).focus();
 });
 
-addEventListener("hashchange", () => {
+addEventListener("hashchange", async () => {
   const section = location.hash.slice(1);
   if ($(section)) {
     if (explorerUsed || benchmark) writeAddress(section);
   } else if (address().get("benchmark") !== benchmark) {
     location.reload();
   } else {
-    readAddress();
+    await readAddress();
     if (explorerUsed) focusList();
   }
 });
 // A link to the address that the page already has raises no hashchange.
-for (const link of document.querySelectorAll(".panels a")) link.addEventListener("click", () => $("explorer").scrollIntoView());
+for (const link of document.querySelectorAll(".panels a, td.link a")) link.addEventListener("click", () => $("explorer").scrollIntoView());
 
 readAddress();

@@ -1,6 +1,6 @@
 // One item across its formats and runs. Everything is built from nodes, so no text is ever read as markup.
 
-const { runs, formats, paraphrases, outcomes, items: entries, leftOut } = JSON.parse($("index").textContent);
+const { runs, formats, paraphrases, outcomes, causes, bases, items: entries, leftOut } = JSON.parse($("index").textContent);
 
 const OUTCOME = {
   correct: ["✓", "correct"],
@@ -13,7 +13,7 @@ const OUTCOME = {
 // By the digit that a run's marks give each format.
 const STATE = ["not solved", "solved", "left open by a failure", "not asked"];
 
-/** A run's marks are a digit for each format, then a letter for each reply: its outcome, in capitals if unsure. */
+/** A run's marks are a digit for each format, then a letter for each reply: its outcome, in capitals if uncertain. */
 const statesOf = (marks) => marks.slice(0, formats.length);
 const outcomeOf = (letter) => outcomes[letter.toLowerCase().charCodeAt(0) - "a".charCodeAt(0)] ?? "skipped";
 const isUnsure = (letter) => letter !== letter.toLowerCase();
@@ -34,10 +34,11 @@ function sign(outcome) {
   return make("span", { className: `sign ${outcome}`, title: word, role: "img", ariaLabel: word }, symbol);
 }
 
-async function unpack(item) {
-  const bytes = Uint8Array.from(atob($(`pack-${item.pack}`).textContent), (byte) => byte.charCodeAt(0));
+/** The options, prompts and replies of the items in one pack. */
+async function unpack(pack) {
+  const bytes = Uint8Array.from(atob($(`pack-${pack}`).textContent), (byte) => byte.charCodeAt(0));
   const text = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return (await new Response(text).json())[item.place];
+  return new Response(text).json();
 }
 
 function overview(item, blocks) {
@@ -71,7 +72,7 @@ function overview(item, blocks) {
 function replyRow(item, name, letter, reply, prompt) {
   const outcome = outcomeOf(letter);
   const [text, reason, grader] = reply ?? [];
-  const why = [OUTCOME[outcome][1] + (isUnsure(letter) ? ", unsure" : ""), reason, grader && `by ${grader}`];
+  const why = [OUTCOME[outcome][1] + (isUnsure(letter) ? ", uncertain" : ""), reason, grader && `by ${grader}`];
   return make(
     "li",
     {},
@@ -121,12 +122,12 @@ function isBrief(detail, shownRuns) {
 }
 
 async function itemView(item, shownRuns) {
-  const detail = await unpack(item);
+  const detail = (await unpack(item.pack))[item.place];
   const gold = detail.gold.map((letter) => letter.charCodeAt(0) - "A".charCodeAt(0));
   const options = detail.options.map((text, at) => make("li", {}, gold.includes(at) ? make("b", {}, text, " ✓") : text));
   const blocks = formatsOf(item).map((format) => formatBlock(item, detail, format, shownRuns));
   return [
-    make("p", { className: "eyebrow" }, [item.source, item.subject, item.id, item.framed && "quoted in a frame"].filter(Boolean).join(" · ")),
+    make("p", { className: "eyebrow" }, [item.source, item.subject, item.id, item.framed && "quoted in a template"].filter(Boolean).join(" · ")),
     make("h3", { className: "verbatim", lang: item.lang }, item.question),
     make("div", { className: "summary" }, make("ol", { type: "A", lang: item.lang }, ...options), overview(item, blocks)),
     make("div", { className: isBrief(detail, shownRuns) ? "formats abreast" : "formats" }, ...blocks),

@@ -2,7 +2,7 @@
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-for (const table of document.querySelectorAll(".table table")) {
+for (const table of document.querySelectorAll(".table:not(.grouped) table")) {
   const heads = [...table.tHead.rows[0].cells];
   const written = [...table.tBodies[0].rows];
   for (const [column, head] of heads.entries()) {

@@ -8,3 +8,4 @@ const benchmark = address().get("benchmark");
 for (const template of document.querySelectorAll("template")) {
   if (template.dataset.benchmark === benchmark) $("benchmark").replaceChildren(template.content);
 }
+const shownBenchmark = document.querySelector("#switch [aria-current]")?.textContent;

@@ -5,7 +5,17 @@ from dataclasses import dataclass
 
 from formatmix.reporting.charts import Chart
 from formatmix.reporting.results import Results
-from formatmix.reporting.sections import breakdown, coverage, differences, guard, other_tasks, replies, scores, transfer
+from formatmix.reporting.sections import (
+    breakdown,
+    coverage,
+    diagnosis,
+    differences,
+    guard,
+    other_tasks,
+    replies,
+    scores,
+    transfer,
+)
 from formatmix.reporting.tables import Table
 
 
@@ -15,16 +25,19 @@ class Section:
     title: str
     exhibits: Sequence[Chart | Table]
     after_explorer: bool = False
+    abreast: bool = False
+    """Its first two exhibits stand side by side."""
 
 
 def sections(results: Results) -> list[Section]:
     scored = results.items > 0
     found = [
+        Section("why", "Diagnosis", list(diagnosis.diagnosis(results))),
         Section("results", "Scores", list(scores.scores(results)) if scored else []),
         Section("changes", "Differences", list(differences.differences(results)) if scored else []),
-        Section("guard", "Guard", list(guard.guard(results))),
+        Section("guard", "Forgetting", list(guard.guard(results))),
         Section("bank", "Coverage", list(coverage.coverage(results))),
-        Section("between", "Transfer", list(transfer.transfer(results)) if scored else []),
+        Section("between", "Transfer", list(transfer.transfer(results)) if scored else [], abreast=True),
         Section("other-tasks", "Other tasks", other_tasks.other_tasks(results)),
         Section("answers", "Replies", list(replies.replies(results)), after_explorer=True),
         Section("breakdown", "Breakdown", list(breakdown.breakdowns(results)) if scored else [], after_explorer=True),

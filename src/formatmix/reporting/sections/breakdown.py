@@ -4,15 +4,10 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from formatmix.reporting.charts import (
-    Exhibits,
-)
-from formatmix.reporting.results import (
-    Results,
-    counted,
-    over_seeds,
-    pick,
-)
+from formatmix.core.prose import counted
+from formatmix.reporting.charts import Exhibits
+from formatmix.reporting.results import Results, over_seeds
+from formatmix.reporting.sentences import pick
 from formatmix.reporting.tables import Cell, Stat, Table
 from formatmix.statistics.run_metrics import shares
 

@@ -1,10 +1,12 @@
-"""What the scores leave out of the bank: vanished subjects, items in fewer formats, and framed items."""
+"""What the scores leave out of the bank: vanished subjects, items in fewer formats, and templated items."""
 
 from collections.abc import Sequence
 from typing import TypeVar
 
+from formatmix.core.prose import points
 from formatmix.reporting.charts import Exhibits
-from formatmix.reporting.results import Results, labels_of, pick, points
+from formatmix.reporting.results import Results
+from formatmix.reporting.sentences import labels_of, pick
 from formatmix.reporting.tables import Cell, Stat, Table
 from formatmix.statistics.result_types import Parts
 
@@ -18,7 +20,7 @@ def parts_of(figures: Parts[P]) -> dict[str, P]:
         "Whole bank": figures["whole_bank"],
         **partial,
         "Rewritten": figures["unframed"],
-        "Framed": figures["framed"],
+        "Templated": figures["framed"],
     }
     return {title: part for title, part in parts.items() if part}
 
@@ -74,6 +76,8 @@ def coverage(results: Results) -> Exhibits:
     for number, part in enumerate(part for part in parts_of(results.compared["arms"][0]) if part.startswith("Only")):
         note = f"These items lack a format, so they are not behind {results.main_statistic}."
         yield from _part_table(results, f"partial-{number + 1}", f"Items asked o{part[1:]}", note, [part])
-    note = "A framed item quotes its question in a fixed frame, which is a weaker change of format than a rewriting."
-    yield from _part_table(results, "framed", "Framed items apart", note, ["Rewritten", "Framed"])
+    note = (
+        "A templated item quotes its question in a fixed template, which is a weaker change of format than a rewriting."
+    )
+    yield from _part_table(results, "framed", "Templated items apart", note, ["Rewritten", "Templated"])
     yield from _missing_subjects(results)

@@ -1,7 +1,9 @@
-"""Paired differences between arms, what the gains cost, and how much of them is manners."""
+"""Paired differences between arms, what the gains cost, and how much of them the format-only control gives."""
 
+from formatmix.core.prose import UNDEFINED, points
 from formatmix.reporting.charts import Axis, Chart, Exhibits, IntervalRow, Intervals, Scatter, compact
-from formatmix.reporting.results import UNDEFINED, Results, pick, points
+from formatmix.reporting.results import Results
+from formatmix.reporting.sentences import pick
 from formatmix.reporting.tables import Cell, Stat, Table
 from formatmix.statistics.result_types import Change, Pair, Statistics
 
@@ -28,7 +30,7 @@ def _gains(results: Results) -> Exhibits:
         ticks = [f"{tick:.0%}" if costs is expanded else compact(tick) for tick in x_axis.ticks]
         panels.append(Scatter(title, label, x_axis, ticks, y_axis, found))
     note = f"The change in {results.main_statistic} from {base}. Points that would overlap are moved apart sideways. "
-    note += "Bars are 95% intervals, and a filled dot is a clear change."
+    note += "Bars are 95% confidence intervals, and a filled dot is a significant change."
     yield Chart("gain", "What the gain cost", note, panels)
 
     recovered = results.compared["gain_recovered"]
@@ -65,10 +67,10 @@ def _beyond_manners(results: Results) -> Exhibits:
     if rows:
         note = (
             f"“{next(iter(beyond.values()))['control']}” was taught only how to answer, on trivial questions. Beyond "
-            "it is an arm minus that control, in points; so is each format. The share is given where the gain is clear."
+            "it is an arm minus that control, and so is each format. The share is given where the gain is significant."
         )
-        columns = ["Run", f"Gain in {main}", "Beyond manners", "Share beyond", *map(str.upper, results.formats)]
-        yield Table("manners", "How much goes beyond manners", note, columns, rows)
+        columns = ["Run", f"Gain in {main}", "Beyond the control", "Share beyond", *map(str.upper, results.formats)]
+        yield Table("manners", "How much goes beyond the format-only control", note, columns, rows)
 
 
 def _chart(results: Results) -> Chart:
@@ -77,8 +79,8 @@ def _chart(results: Results) -> Chart:
         rows = [IntervalRow(pair["after"], Stat(pick(pair, *path), points)) for pair in results.compared["pairs"]]
         if path not in (("pass_any",), ("robustness",)):
             panels.append(Intervals(label, "", Axis.of_figures(row.stat.figure for row in rows), rows, " pts"))
-    note = "On the same items, in percentage points. A filled dot and † mark a clear difference."
-    return Chart("differences", f"Change from {results.arms[0].name}", note, panels)
+    note = "On the same items. A filled dot and † mark a significant difference."
+    return Chart("differences", f"Difference from {results.arms[0].name}", note, panels)
 
 
 def differences(results: Results) -> Exhibits:
@@ -93,7 +95,7 @@ def differences(results: Results) -> Exhibits:
     if not results.compared["curve"]:
         yield _chart(results)
     columns = ["Pair", *statistics.values(), f"p ({results.main_statistic})"]
-    note = "Percentage points, with 95% intervals. † marks a clear difference; p is after Holm's correction."
+    note = "The first run minus the second, on the same items. The p-value is after Holm's correction."
     yield Table("pairs", "Paired differences", note, columns, [row(pair, pair) for pair in pairs])
     if rows := [
         [*row(pair, pair["readable"]), pair["readable"]["items"]] for pair in pairs if pair["readable"]["items"]

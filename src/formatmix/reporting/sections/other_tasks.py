@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from formatmix.comparison.compare import Comparison
+from formatmix.core.prose import points
 from formatmix.regression.regressions import headline_label
-from formatmix.reporting.results import Results, points
+from formatmix.reporting.results import Results
 from formatmix.reporting.tables import Cell, Stat, Table
 from formatmix.storage.folders import Run
 from formatmix.storage.manifests import RunManifest
@@ -34,8 +35,7 @@ def other_tasks(results: Results) -> list[Table]:
             score = arm["pass_all"]
             rows.append([bank, arm["name"], compared["items"], measure, Stat(score), Stat.bare(score["floor"]), change])
     note = (
-        "A bank whose measure is mcq was asked as it stands, once an item. "
-        f"The change from {results.arms[0].name} is in points, and † marks a significant one."
+        f"A bank whose measure is mcq was asked as it stands, once an item. The change is from {results.arms[0].name}."
     )
     columns = ["Bank", "Run", "Items", "Measure", "Score", "Guessing", "Change"]
     return [Table("other-banks", "Banks that fed no training", note, columns, rows, scope="")] if rows else []

@@ -3,13 +3,9 @@
 from collections import Counter
 from itertools import product
 
-from formatmix.reporting.charts import (
-    Exhibits,
-)
-from formatmix.reporting.results import (
-    UNDEFINED,
-    Results,
-)
+from formatmix.core.prose import UNDEFINED
+from formatmix.reporting.charts import Exhibits
+from formatmix.reporting.results import Results
 from formatmix.reporting.tables import Cell, Stat, Table
 
 _SCOPE = "Of every item that was asked."
@@ -27,11 +23,11 @@ def _outcomes(results: Results) -> Table:
         numbers = (counts.total(), Stat.bare(readable), *(counts[outcome] for outcome in outcomes), unsure)
         rows.append([arm.name, name.upper(), *numbers])
     note = (
-        "A model can gain just by learning to answer readably. Unsure replies got the rules' best guess, where a "
-        "judge would have been asked. Failed requests are never counted as wrong."
+        "A model can gain just by learning to answer readably. An uncertain grade is the grader's "
+        "best guess. Failed requests are never counted as wrong."
     )
-    columns = ["Run", "Format", "Replies", "Readable", *outcomes.values(), "Unsure"]
-    return Table("replies", "Unanswered, cut-off and unsure replies", note, columns, rows, scope=_SCOPE)
+    columns = ["Run", "Format", "Replies", "Readable", *outcomes.values(), "Uncertain"]
+    return Table("replies", "Unanswered, cut-off and uncertain replies", note, columns, rows, scope=_SCOPE)
 
 
 def words(count: float | None) -> str:

@@ -1,11 +1,13 @@
 """Each arm's scores, and those of checkpoints over their steps."""
 
+from formatmix.core.prose import counted
 from formatmix.reporting.charts import Axis, Chart, Curve, Exhibits, IntervalRow, Intervals, compact
-from formatmix.reporting.results import FigurePath, Results, counted, floor_of, format_title, pick
+from formatmix.reporting.results import Results, floor_of, format_title
+from formatmix.reporting.sentences import FigurePath, pick
 from formatmix.reporting.tables import Cell, Stat, Table
 
 _FEWEST_STEPS = 5
-_KEY = "Dots are values, and bars their 95% intervals."
+_KEY = "Dots are values, and bars their 95% confidence intervals."
 _MEANINGS = {
     "pass_any": "items solved in at least one format",
     "pass_all": "items solved in every format",
@@ -34,7 +36,12 @@ def _curves(results: Results) -> Chart:
             found = [(arm["step"] or 0, pick(arm, *path)) for arm in arms]
             y_axis = Axis.covering(figure["high"] or figure["value"] for _, figure in found)
             panels.append(Curve(label, x_axis, [compact(tick) for tick in x_axis.ticks], y_axis, found))
-    return Chart("curve", "Over training steps", "A dot is a checkpoint, and the band spans the 95% intervals.", panels)
+    return Chart(
+        "curve",
+        "Over training steps",
+        "A dot is a checkpoint, and the band spans the 95% confidence intervals.",
+        panels,
+    )
 
 
 def _charts(results: Results) -> Exhibits:
@@ -45,7 +52,11 @@ def _charts(results: Results) -> Exhibits:
         yield Chart("headline", "Across formats", f"{_KEY} Each panel has its own scale.{seeds}", panels)
     axis = Axis.of_figures(figure for arm in results.compared["arms"] for figure in arm["formats"].values())
     rule = f"A format is solved with {first.needed} of its {counted(first.paraphrases, 'paraphrase')} right"
-    rule += ", in most samples." if any(scores.samples > 1 for scores in results.scores) else "."
+    rule += (
+        ". Each sample is scored by itself, and the scores are their mean."
+        if any(scores.samples > 1 for scores in results.scores)
+        else "."
+    )
     panels = [_arm_panel(results, format_title(name), ("formats", name), axis) for name in results.formats]
     yield Chart("formats", "Items solved in each format", rule if results.headlines else _KEY, panels)
 
@@ -59,17 +70,20 @@ def _all_scores(results: Results) -> Table:
         columns.insert(1, "Step")
         for row, step in zip(rows, [*(arm["step"] for arm in arms), None], strict=True):
             row.insert(1, "" if step is None else step)
-    return Table("scores", "All scores", "Shares of items, with 95% intervals.", columns, rows)
+    return Table("scores", "All scores", "Shares of items, with 95% confidence intervals.", columns, rows)
 
 
 def _unsure_range(results: Results) -> Exhibits:
     arms, main = results.compared["arms"], results.main_statistic
     ranges = [arm["pass_all_if_unsure"] for arm in arms]
     rows: list[list[Cell]] = [
-        [arm["name"], Stat(arm["pass_all"]), Stat.bare(reach["low"]), Stat.bare(reach["high"])]
+        [arm["name"], Stat.bare(arm["pass_all"]["value"]), Stat.bare(reach["low"]), Stat.bare(reach["high"])]
         for arm, reach in zip(arms, ranges, strict=True)
     ]
-    note = f"The range of {main} if every unsure grade went against the run, or in its favour."
+    note = (
+        f"What {main} would be if every uncertain grade went against the run, or in its favour. These are bounds, "
+        "not a confidence interval."
+    )
     columns = ["Run", main, "All against", "All in favour"]
     folded = bool(results.compared["curve"]) or all(reach["low"] == reach["high"] for reach in ranges)
     yield Table("unsure", "How much rests on the grader", note, columns, rows, folded)
@@ -94,4 +108,6 @@ def scores(results: Results) -> Exhibits:
     ]
     rows.append(["(guessing)", *(Stat.bare(figure["floor"]) for figure in results.metrics[0]["accuracy"].values())])
     note = "The share of single replies that are correct." + results.mean_note
-    yield Table("accuracy", "Accuracy by format", note, ["Run", *map(str.upper, results.formats)], rows, folded=True)
+    yield Table(
+        "accuracy", "Accuracy of single replies", note, ["Run", *map(str.upper, results.formats)], rows, folded=True
+    )

@@ -1,0 +1,68 @@
+"""What the figures stand for: how the runs were asked, how much of the bank, and how much the grader decides."""
+
+from collections.abc import Iterator
+
+from formatmix.core.prose import counted, hundredths, listed, percent, quoted
+from formatmix.models.secrets import hide_secrets
+from formatmix.reporting.sentences import main_arms, main_statistic
+from formatmix.statistics.intervals import excludes_zero
+from formatmix.statistics.result_types import ArmResult, ComparisonResult
+
+_MOST_SUBJECTS_NAMED = 3
+
+
+def grader_range(arm: ArmResult) -> str:
+    """The least and the most that the uncertain grades allow pass^k to be."""
+    ends = arm["pass_all_if_unsure"]
+    return f"{hundredths(ends['low'])} to {percent(ends['high'])}"
+
+
+def rests_on_the_grader(arm: ArmResult) -> bool:
+    """Whether no judge was used, and the uncertain grades leave more room than the confidence interval does."""
+    ends, figure = arm["pass_all_if_unsure"], arm["pass_all"]
+    by_grades, by_chance = (ends["high"] or 0) - (ends["low"] or 0), (figure["high"] or 0) - (figure["low"] or 0)
+    return not arm["judged"] and by_grades > by_chance
+
+
+def _coverage(compared: ComparisonResult) -> Iterator[str]:
+    coverage = compared["coverage"]
+    if coverage is None:
+        return
+    yield (
+        f"The scores cover {coverage['scored']:,} of the bank's {counted(coverage['bank'], 'item')} "
+        f"({percent(coverage['scored_share'])})."
+    )
+    if len(compared["formats"]) > 1 and (coverage["full_share"] or 1) < 1:
+        yield f"Of those tried, {percent(coverage['full_share'])} could be put in every format."
+    if vanished := coverage["vanished"]:
+        subjects = counted(coverage["subjects"] or 0, "subject")
+        yield f"Of {subjects}, {len(vanished):,} had no such item: {listed(vanished, _MOST_SUBJECTS_NAMED)}."
+
+
+def _selection_bias(compared: ComparisonResult) -> Iterator[str]:
+    """Said only where it is significant, since pass^k then rests on items that are unlike the bank's."""
+    for arm in sorted(main_arms(compared), key=lambda arm: arm["name"]):
+        if (bias := arm["selection_bias"]) and excludes_zero(bias["difference"]):
+            yield (
+                f"The {bias['format'].upper()} accuracy of {quoted(arm['name'])} is {percent(bias['kept']['value'])} "
+                f"on these items and {percent(bias['dropped']['value'])} on the {bias['dropped_items']:,} others."
+            )
+
+
+def _grader(compared: ComparisonResult) -> Iterator[str]:
+    arms = sorted(main_arms(compared), key=lambda arm: arm["name"])
+    uncertain = [arm for arm in arms if arm["pass_all_if_unsure"]["low"] != arm["pass_all_if_unsure"]["high"]]
+    if not uncertain:
+        yield f"No uncertain grade could change {main_statistic(compared)}."
+        return
+    ranges = [grader_range(arm) + (f" for {quoted(arm['name'])}" if len(arms) > 1 else "") for arm in uncertain]
+    yield f"Depending on the uncertain grades, {main_statistic(compared)} could be {listed(ranges)}."
+    if any(map(rests_on_the_grader, uncertain)):
+        yield "To settle them, install formatmix[local] or name a --judge."
+
+
+def limits(compared: ComparisonResult) -> list[str]:
+    paragraphs = [hide_secrets(sentence) for sentence in compared["asked_differently"]]
+    if compared["items"]:
+        paragraphs += [" ".join([*_coverage(compared), *_selection_bias(compared)]), " ".join(_grader(compared))]
+    return [paragraph for paragraph in paragraphs if paragraph]
