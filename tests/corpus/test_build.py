@@ -73,7 +73,7 @@ def test_a_test_bank_is_the_test_split(tmp_path):
     test = write_bank(tmp_path / "test/bank.jsonl", [capital(n, answer="B") for n in range(15, 25)])
     corpus = build(train, tmp_path / "corpus", test=test)
     assert corpus.manifest.summary["kept"] == {"train": 15, "test": 10}
-    assert ["test bank" in item.reason for item in corpus.rejected()] == [True] * 5
+    assert ["copy of a test item" in item.reason for item in corpus.rejected()] == [True] * 5
     assert (len({item.id for item in corpus.items()}), len(corpus.manifest.inputs)) == (25, 2)
     assert build(train, tmp_path / "corpus", test=test, limit=4).manifest.summary["kept"] == {"train": 4, "test": 4}
 

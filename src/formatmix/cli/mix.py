@@ -9,6 +9,8 @@ from formatmix.mixing.choosing import Strategy
 from formatmix.mixing.mix import Mixing
 from formatmix.mixing.settings import MixSettings
 
+_SOURCES = {"blend": "from --blend", "replay": "from replay", "questions": "from the training split"}
+
 
 @with_flags
 def command(corpus: Path, /, *, strategy: Strategy, out: Path, settings: MixSettings, flags: SessionFlags) -> None:
@@ -31,6 +33,9 @@ def command(corpus: Path, /, *, strategy: Strategy, out: Path, settings: MixSett
         summary = mixing.write(out).manifest.summary
     by_format = ", ".join(f"{count:,} {name}" for name, count in summary.rows_by_format.items())
     print(f"{out}: {summary.rows:,} rows ({by_format}) from {summary.items:,} items")
+    if summary.leaks_left_out:
+        counts = ", ".join(f"{count:,} {_SOURCES[kind]}" for kind, count in summary.leaks_left_out.items())
+        print(f"Left out because they hold a test item: {counts}")
     if settings.own_targets:
         print("Targets: " + ", ".join(f"{count:,} {origin}" for origin, count in summary.targets.items()))
     elif settings.targets is None:

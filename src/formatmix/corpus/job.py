@@ -14,6 +14,7 @@ from formatmix.corpus.pool import Pool
 from formatmix.corpus.settings import BuildSettings
 from formatmix.formats import FORMATS
 from formatmix.formats.wording import ADDED_INSTRUCTIONS
+from formatmix.leakage import matcher
 from formatmix.models.session import Session
 from formatmix.storage.manifests import CorpusManifest, CorpusSettings
 from formatmix.storage.store import StrPath
@@ -41,9 +42,9 @@ class BuildJob:
         return any(Path(source).resolve().is_relative_to(folder.resolve()) for source in sources)
 
     def _version(self) -> str:
-        """A short hash of the rules' version, of added formats' instructions and of the items as they were read."""
+        """A short hash of the code's versions, the instructions of added formats, and the items as they were read."""
         items = [item.to_json() for bank in self.banks for item in bank.items]
-        return digest(rules.VERSION, ADDED_INSTRUCTIONS, items)[:12]
+        return digest(rules.VERSION, matcher.VERSION, ADDED_INSTRUCTIONS, items)[:12]
 
     def manifest(self, session: Session) -> CorpusManifest:
         """The manifest before any work. Its settings hold no path, so moving the banks rebuilds nothing."""

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import combinations
 
 from formatmix.evaluation.arms import Arm, asking_of
@@ -13,6 +13,29 @@ from formatmix.storage.store import peek_manifest
 
 _LONGEST_VALUE_SHOWN = 60
 _HABIT_SHARE, _FEWEST_FOR_A_HABIT = 0.9, 50
+
+MIX_NOT_FOUND = (
+    "its training mix was moved, changed or deleted, so it is unknown whether it was trained on the scored items"
+)
+
+
+def trained_on_sentence(name: str, seen: int, scored: int) -> str:
+    return f"{name} was trained on {seen:,} of the {scored:,} scored items, which inflates its figures"
+
+
+def count_trained_on(runs: Iterable[Run], scored: Set[str]) -> int | None:
+    """How many of the scored items any of these runs' models was trained on. None where none was checked."""
+    checked = [ids for run in runs if (ids := run.manifest.summary.trained_on) is not None]
+    return len({item_id for ids in checked for item_id in ids if item_id in scored}) if checked else None
+
+
+def leaks(runs: Sequence[Run], names: Sequence[str], scored: Set[str]) -> Iterator[str]:
+    """A sentence for each run whose model was trained on scored items, or may have been."""
+    for run, name in zip(runs, names, strict=True):
+        if run.manifest.summary.mix_not_found:
+            yield f"{name}: {MIX_NOT_FOUND}"
+        elif seen := count_trained_on([run], scored):
+            yield trained_on_sentence(name, seen, len(scored))
 
 
 def unfinished(runs: Sequence[Run], names: Sequence[str]) -> list[str]:

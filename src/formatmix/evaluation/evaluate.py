@@ -14,12 +14,14 @@ from formatmix.core.progress import log, progress
 from formatmix.core.records import Response, Variant
 from formatmix.core.settings import recorded, settings_of, takes
 from formatmix.evaluation.asking import Asking
+from formatmix.evaluation.cautions import MIX_NOT_FOUND, trained_on_sentence
 from formatmix.evaluation.first_letter import is_scored_by_first_letter, likeliest_letter
 from formatmix.evaluation.questions import Questions, questions_of
 from formatmix.evaluation.runs import failed, graded, raise_for_failures, run_manifest, write_run
 from formatmix.evaluation.settings import EvalSettings
 from formatmix.grading.graders import expect_judging, open_grader
 from formatmix.grading.rules import Task
+from formatmix.leakage.trained_on import items_trained_on
 from formatmix.models.handle import ModelHandle
 from formatmix.models.protocol import Model, Reply, RequestError
 from formatmix.models.repeat import repeat_command
@@ -186,11 +188,11 @@ class Evaluation:
         words = ["eval", questions.source, "--model", model.label, "--out", stage.out]
         repeat = (command or repeat_command(words, how, self.session.settings)) if model.is_cached else None
         summary = RunSummary(
-            training=self._training(),
             served_as=sorted(model.served_as),
             shots=[str(shot) for shot in asking.shots],
             given=recorded(replace(how, judges=tuple(map(self.session.label, how.judges)))),
         )
+        summary = self._with_training(summary, questions)
         if stopped_early is not None:
             summary = summary.model_copy(update={"stopped_early": stopped_early})
         as_sent = replace(questions, variants=lambda: map(asking.as_sent, questions.variants()))
@@ -221,14 +223,17 @@ class Evaluation:
     def warn_of_bias(self, questions: Questions) -> None:
         if any(self.model.is_same_model(self.session.model(judge)) for judge in self.settings.panel):
             log.warning("%s judges its own replies, and models tend to favour those", self.model.label)
+
+    def _with_training(self, summary: RunSummary, questions: Questions) -> RunSummary:
+        """Add the manifest of the model's training, and which of the items it was trained on."""
         if (training := self._training()) is None:
-            return
-        mix = training.settings.mix.summary
-        if mix.corpus == questions.fingerprint:
-            if questions.split != "test":
-                log.warning("this model was trained on the training split, so these figures flatter it")
-        elif seen := sorted({item.source for item in questions.items} & set(mix.trained_on)):
-            log.warning("this model was trained on items of %s, so these figures may flatter it", ", ".join(seen))
+            return summary
+        seen = items_trained_on(questions.items, questions.fingerprint, Path(self.model.weights), training)
+        if seen is None:
+            log.warning("%s: %s", self.model.label, MIX_NOT_FOUND)
+        elif seen:
+            log.warning("%s", trained_on_sentence(self.model.label, len(seen), len(questions.items)))
+        return summary.model_copy(update={"training": training, "trained_on": seen, "mix_not_found": seen is None})
 
 
 def _borrowed(model: Any, tokenizer: object, thinking: bool | None) -> Model:

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cache
 
 from formatmix.core.errors import InputError
 from formatmix.core.hashing import draw
 from formatmix.core.records import Item, Variant
 from formatmix.evaluation.questions import Questions
+from formatmix.leakage.matcher import Matcher
 
 
 class Shots:
@@ -20,13 +22,24 @@ class Shots:
             raise InputError("--shots come from a corpus's training split, and --as-is has none: `build` the bank")
         self._count = count
         self._kin = {item.id: _kin(item) for item in questions.training.items()}
-        train = [item for item in questions.training.items() if item.split == "train"]
+        train = {item.id: item for item in questions.training.items() if item.split == "train"}
+        # All of the split counts, so that a run on some of its items has the same examples as a run on all.
+        asked = Matcher(item for item in questions.training.items() if questions.split in ("all", item.split))
+
+        @cache
+        def gives_another_away(item_id: str) -> bool:
+            return any(self._kin[copied.id] != self._kin[item_id] for copied in asked.in_item(train[item_id]))
+
         # Items in every format come first: the others are asked in a special way.
-        rank = {item.id: (item.formats is not None, draw("shots", item.question)) for item in train}
+        rank = {item.id: (item.formats is not None, draw("shots", item.question)) for item in train.values()}
         offered: defaultdict[tuple[str, str], dict[str, list[Variant]]] = defaultdict(dict)
         for variant in questions.training.variants():
-            if variant.item_id in rank:
-                by_item = offered[variant.lang, variant.format]
+            if variant.item_id not in rank:
+                continue
+            by_item = offered[variant.lang, variant.format]
+            # Only the few items that rank high enough are checked for leaks.
+            is_outranked = len(by_item) > count and rank[variant.item_id] > max(map(rank.__getitem__, by_item))
+            if not is_outranked and not gives_another_away(variant.item_id):
                 by_item.setdefault(variant.item_id, []).append(variant)
                 self._keep_the_best(by_item, rank)
         self.chosen = {

@@ -16,6 +16,8 @@ from formatmix.core.records import Item, Message, Row, Variant
 from formatmix.core.settings import settings_of, takes
 from formatmix.evaluation.runs import FailedRepliesError
 from formatmix.grading.rules import RULES_VERSION
+from formatmix.leakage import matcher
+from formatmix.leakage.held_out import LeakFilter
 from formatmix.mixing.answer_form import TARGETS_VERSION
 from formatmix.mixing.blend import CHAT, read_chat
 from formatmix.mixing.choosing import CONTROLS, PARTIAL, Chosen, Strategy, check_strategy, choose, refuse_canaries
@@ -120,8 +122,13 @@ class Mixing:
         if not self._chosen.variants:
             raise InputError(f"no training item of {self._corpus.path} is multiple choice: use the full strategy")
         self._other = Mix(how.match) if how.match is not None and strategy in CONTROLS else None
-        self._chat = read_chat(Path(how.blend)) if how.blend is not None else []
-        self._prompts = replay_prompts(how.replay_prompts) if how.replay_share else []
+        self._leaks = LeakFilter(self._corpus)
+        self._chat = self._leaks.rows(read_chat(Path(how.blend)), "blend") if how.blend is not None else []
+        if how.blend is not None and not self._chat:
+            raise InputError(f"every conversation of --blend {how.blend} holds a test item, so none can be trained on")
+        self._prompts = self._leaks.prompts(replay_prompts(how.replay_prompts), "replay") if how.replay_share else []
+        if how.replay_share and not self._prompts:
+            raise InputError("every prompt to replay holds a test item, so none can be trained on")
 
     def _model(self, max_tokens: int | None) -> ModelHandle:
         assert self._how.model is not None
@@ -140,7 +147,7 @@ class Mixing:
         """A setting stands here only where it has an effect, and a file or a model as its hash in the inputs."""
         how = self._how
         settings: dict[str, JsonValue] = {"strategy": self._strategy, "paraphrases": how.paraphrases, "seed": how.seed}
-        inputs = {"corpus": self._corpus.fingerprint, "targets": TARGETS_VERSION}
+        inputs = {"corpus": self._corpus.fingerprint, "targets": TARGETS_VERSION, "matcher": matcher.VERSION}
         if self._strategy in PARTIAL:
             settings["fraction"] = self._chosen.share
         if self._strategy == "targeted" and how.base is not None:
@@ -176,13 +183,15 @@ class Mixing:
         targets = await maker.targets(list({variant.id: variant for variant in self._variants}.values()))
         origins = Counter(target.origin for target in targets.values())
         rows = [_row(each, text) for each in self._variants if (text := targets[each.id].text) is not None]
+        # `build` compared the source questions. A rewriting, a model's own reply or an older corpus may still leak.
+        rows = self._leaks.rows(rows, "questions")
         if rows and self._other:
             tokenizer = how.match_tokens if self._strategy == "matched" else None
             rows = _matched(rows, _question_rows(self._other), tokenizer, how.seed)
         replayed = Replayed()
         if wanted := _rows_for_share(how.replay_share, len(rows)):
             replayed = await replay(await self._model(how.replay_max_tokens).open(), self._prompts, wanted, reasons)
-        rows += replayed.rows
+        rows += self._leaks.rows(replayed.rows, "replay")
         if rows and self._chat:
             rows += _blended(self._chat, _rows_for_share(how.blend_ratio, len(rows)), how)
         return _Made(rows, origins, replayed)
@@ -196,6 +205,7 @@ class Mixing:
             rows_by_format=dict(Counter(row.format for row in made.rows)),
             targets=dict(sorted(made.origins.items())),
             replay_cut_off=made.replayed.cut_off,
+            leaks_left_out=dict(self._leaks.left_out),
             corpus=self._corpus.fingerprint,
             trained_on=[] if easy else self._corpus.manifest.summary.trained_on,
         )

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
 
+from formatmix.chats.layouts import has_canary
 from formatmix.core.errors import InputError
 from formatmix.core.progress import log, progress
 from formatmix.core.records import Message, Row
 from formatmix.core.text import identity
 from formatmix.languages import read_text
-from formatmix.mixing.blend import has_canary
 from formatmix.mixing.targets import REASONING_MAX_TOKENS
 from formatmix.models.handle import ModelHandle
 from formatmix.models.protocol import Model, Request, RequestError

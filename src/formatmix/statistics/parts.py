@@ -87,13 +87,18 @@ def bank_coverage(corpus: CorpusManifest | None, scores: Scores) -> BankCoverage
     separate = corpus.settings.test
     bank = {name: counts for name, counts in (asked if separate else recorded.subjects).items() if counts.read}
     absent = sorted(bank.keys() - {"", *(item.subject for item in scored)})
-    vanished = [name for name in absent if any(each.tried and not each.full for each in (asked[name], bank[name]))]
+    vanished = [name for name in absent if _none_converts(bank[name])]
     return {
         **_coverage(_added(list(bank.values())), scored),
         "subjects": len(bank.keys() - {""}),
         "vanished": vanished,
         "not_sampled": [name for name in absent if name not in vanished],
     }
+
+
+def _none_converts(subject: Counts) -> bool:
+    """Whether no item of a subject fits every format. That is known only where none was left untried."""
+    return subject.tried > 0 and not (subject.full or subject.left_out_by_limit or subject.pending)
 
 
 def _coverage(counts: Counts, scored: Sequence[Item]) -> BankCoverage:

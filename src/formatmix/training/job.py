@@ -1,5 +1,6 @@
 """One training run, checked as far as it can be without torch."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +58,7 @@ class Job:
     def manifest(self) -> ModelManifest:
         return ModelManifest(
             command=self.command,
+            mix_folder=os.path.relpath(self.mix.path.resolve(), self.out.resolve()),
             settings=ModelSettings.model_validate({**self.deciding_settings, "mix": self.mix.manifest}),
             inputs=ModelInputs(mix=self.mix.fingerprint, model=self.base.fingerprint()),
         )

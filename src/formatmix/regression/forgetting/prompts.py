@@ -7,8 +7,9 @@ from itertools import chain, cycle, zip_longest
 from pathlib import Path
 from typing import TypeVar
 
+from formatmix.banks.table import read_text
+from formatmix.chats.files import ChatFile
 from formatmix.core.errors import InputError
-from formatmix.core.jsonl import read_lines
 from formatmix.core.records import Record
 from formatmix.core.text import count_words, identity
 from formatmix.grading.reasoning import final_text
@@ -88,25 +89,25 @@ def read_prompts(path: Path, flag: str) -> list[str]:
     """A user's distinct prompts: the lines of a `.txt` file, or else JSON Lines."""
     if not path.is_file():
         raise InputError(f"{flag} {path}: no such file")
-    prompts = read_lines(path, _plain_prompt if path.suffix.lower() == ".txt" else _json_prompt)
+    if path.suffix.lower() == ".txt":
+        prompts = [line.strip() for line in read_text(path, None).split("\n")]
+    else:
+        prompts = _prompts_in_rows(ChatFile(path))
     distinct = {identity(prompt): prompt for prompt in prompts if prompt}
     if not distinct:
         raise InputError(f"{flag} {path}: the file is empty")
     return list(distinct.values())
 
 
-def _plain_prompt(line: bytes) -> str:
+def _prompts_in_rows(file: ChatFile) -> list[str]:
     try:
-        return line.decode().strip()
-    except UnicodeDecodeError:
-        raise ValueError("the file is not in UTF-8") from None
+        rows = list(file.rows())
+    except InputError as error:
+        raise InputError(f"{error}. A file with one plain prompt a line needs the ending .txt") from None
+    return [_first_prompt(row.fields, file.place(row.number)) for row in rows]
 
 
-def _json_prompt(line: bytes) -> str:
-    try:
-        record = json.loads(line)
-    except json.JSONDecodeError:
-        raise ValueError("not JSON; a file with one plain prompt a line needs the ending .txt") from None
+def _first_prompt(record: object, place: str) -> str:
     match record:
         case str(prompt) | {"prompt": str(prompt)}:
             return prompt.strip()
@@ -115,4 +116,4 @@ def _json_prompt(line: bytes) -> str:
                 match turn:
                     case {"role": "user", "content": str(prompt)} | {"from": "human" | "user", "value": str(prompt)}:
                         return prompt.strip()
-    raise ValueError("each line needs a `prompt`, or `messages` with a user's turn")
+    raise InputError(f"{place}: each line needs a `prompt`, or `messages` with a user's turn")

@@ -42,6 +42,10 @@ class RunSummary(Section):
     corpus: CorpusManifest = CorpusManifest()
     training: ModelManifest | None = None
     """The model's manifest, where formatmix trained it."""
+    trained_on: list[str] | None = None
+    """The ids of the run's items that the model's training rows hold. None where those rows were not checked."""
+    mix_not_found: bool | None = None
+    """Whether formatmix trained the model, and could not find its mix to check the rows."""
     served_as: list[str] = []
     """The names under which the server answered."""
     shots: list[str] = []

@@ -33,6 +33,8 @@ class MixInputs(Section):
     """Set where a model was asked for targets or for replayed replies."""
     targets: str | None = None
     """The version of the form of the targets."""
+    matcher: str | None = None
+    """The version of the matcher that kept test items out."""
     grader: str | None = None
     replay: str | None = None
     blend: str | None = None
@@ -46,6 +48,8 @@ class MixSummary(Section):
     targets: dict[str, int] = {}
     """How many targets came from each origin, or were left out for each reason."""
     replay_cut_off: int = 0
+    leaks_left_out: dict[str, int] = {}
+    """The rows and prompts that held a test item, by their origin: `questions`, `blend` or `replay`."""
     corpus: str = ""
     """The fingerprint of the corpus."""
     trained_on: list[str] = []
@@ -106,6 +110,8 @@ class TrainingSummary(Section):
 
 class ModelManifest(Manifest):
     kind: Literal["model"] = "model"
+    mix_folder: str | None = None
+    """The path from the model's folder to its mix, whose rows tell which items the model was trained on."""
     settings: ModelSettings = ModelSettings()
     inputs: ModelInputs = ModelInputs()
     summary: TrainingSummary = TrainingSummary()

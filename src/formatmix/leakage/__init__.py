@@ -1,0 +1,1 @@
+"""Find test items in training data, by their content."""
