@@ -176,7 +176,7 @@ def test_the_version_of_the_rules_goes_up_when_a_grade_changes():
     """Stored runs are graded again only then. After adding replies above, note the new digest alone."""
     cases = ((task, reply) for kind in KINDS.values() for task, right, wrong in kind for reply in right + wrong)
     grades = [(grade.outcome, grade.sure) for grade in (grade_by_rules(*case) for case in cases)]
-    assert (RULES_VERSION, digest(grades)[:12]) == ("4", "01e3214436ed")
+    assert (RULES_VERSION, digest(grades)[:12]) == ("5", "01e3214436ed")
 
 
 @pytest.mark.parametrize(

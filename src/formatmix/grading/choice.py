@@ -22,15 +22,15 @@ from formatmix.grading.claims import (
 )
 from formatmix.grading.proof import is_firm
 from formatmix.grading.task import Grade, Task
-from formatmix.matching.lexicon import pattern
+from formatmix.matching.lexicon import Pattern
 from formatmix.matching.phrases import phrase
-from formatmix.matching.tokens import FUNCTION_WORDS
+from formatmix.matching.tokens import Words
 from formatmix.matching.units import Quantity
 
 # A letter or a run such as `AC`, but not that of `°C`, `U.S.`, `x-ray`, `E = mc^2` or `f(x)`.
 _LETTERS = re.compile(
     r"(?<![A-Za-z0-9°^_])(?<![A-Za-z][.'-])(?:[A-Z]{1,10}|[a-z])"
-    r"(?![A-Za-z0-9^_]|[.-][a-z]|\.[A-Z]\.| ?[=≈+*<]| >|\(\w|'s)"
+    r"(?![A-Za-z0-9^_]|[.-][a-z]|\.[A-Z]\.| ?[=≈+*<]| >|\(\w|'[a-z])"
 )
 # What follows a label: the `) ` of `C) Shark`, the end of `C.`, or the start of the entry `C. Shark`.
 _LABEL_MARK = re.compile(r"[.):\]、】]{1,2} ?| ?[-,:(—–] ?|[)\]] ?[-,:—–] ?| ")
@@ -38,19 +38,21 @@ _MARKED = re.compile(r"[.):\]、】\n]|\Z")
 _ENTRY = re.compile(r"[.):\]、】] ?\S| - ")
 # A label on a line of its own or in brackets, and `C. Otter` where Otter is another option.
 _SET_OFF = re.compile(r"(?<=\n)[A-Z][.)\n]|(?<=\s\()[A-Z]\)")
-_MISMATCH = re.compile(r"[A-Z][.):] (?!or |and )\w(?:(?!\b[A-Z][.)] ).)+")
+_MISMATCH = Pattern(r"[A-Z][.):]\ (?!<<alternative>>|<<also>>)\w(?:(?!\b[A-Z][.)]\ ).)+")
 _FINISHED = re.compile(r"[.!。]")
 # What makes a letter a label (`option C`), or part of a name (`vitamin C`, `5 J`, `B cells`, `John F`).
-_LABELLED = pattern(r"<<label_word>>[\ (]*\Z")
-_NAMED = pattern(r"(?:<<before_name>>\ ?|\d\ |[a-z\d]\(|delta\ )\Z")
-_NAMES = pattern(r"\ ?<<after_name>>")
-_IS_WORD = pattern("<<word_letter>>")
+_LABELLED = Pattern(r"<<label_word>>[\ (]*\Z")
+_NAMED = Pattern(r"(?:<<before_name>>\ ?|\d\ |[a-z\d]\()\Z")
+_NAMES = Pattern(r"\ ?<<after_name>>")
+_IS_WORD = Pattern("<<word_letter>>")
 _MID_SENTENCE = re.compile(r"[a-z,] \Z")
 _AFTER_FIRST_NAME = re.compile(r"\w [A-Z][a-z]+ \Z")
-_OPENS_LINE = pattern(r"(?:\A|\n)(?:<<label_word>>\ ?)?[(\[【]?\Z")
+_OPENS_LINE = Pattern(r"(?:\A|\n)(?:<<label_word>>\ ?)?[(\[【]?\Z")
 _ENDS_CLAUSE = re.compile(r"""[ )\]"']*(?:[.,;!\n。]|\Z)""")
-_ORDINAL_OPTION = pattern(r"\ ?<<ordinal_option>>")
-_ORDINAL = re.compile(r"(?:st|nd|rd|th)\Z|\A第")
+_ORDINAL_OPTION = Pattern(r"\ ?<<ordinal_option>>")
+_ORDINAL = Pattern("<<ordinal>>")
+_COMMON_WORDS = Words("function", "common")
+_REJECTS_ALL = Pattern("<<rejects_all>>")
 _UNCOMMITTED = (Stance.PLAIN, Stance.COMPUTED, Stance.DIRECT)
 _LONG_REPLY = 70
 _LONG_REFUSAL = 25
@@ -72,6 +74,8 @@ def read_choice(task: Task, reply: ReplyText) -> Grade | None:
     gold_is_named = task.answer in values_of(claim for claim in claims if claim.stance >= Stance.PLAIN)
     if not values:
         return None
+    if picks[0].stance < Stance.DIRECT and _rejects_every_option(task, reply):
+        return Grade("no_answer", False, "rejects every option")
     if len(values) > 1:
         is_one_list = len(picks) == 1 and picks[0].stance >= Stance.DIRECT
         is_mismatch = len(picks) == 1 and _MISMATCH.fullmatch(reply.text, picks[0].start, picks[0].end)
@@ -79,6 +83,12 @@ def read_choice(task: Task, reply: ReplyText) -> Grade | None:
         reason = f"{cause}: {', '.join(sorted(values))}"
         return Grade("no_answer", not gold_is_named or (is_one_list and len(values) > 2), reason)
     return _grade(task, min(values), sure=picks[0].stance != Stance.COMPUTED and is_firm(reply, picks[0]))
+
+
+def _rejects_every_option(task: Task, reply: ReplyText) -> bool:
+    """Whether the reply says `none of these`, where that is not itself an option."""
+    is_an_option = any(_REJECTS_ALL.search(phrase(option).text.lower()) for option in task.options)
+    return _REJECTS_ALL.search(reply.lower) is not None and not is_an_option
 
 
 def _grade(task: Task, pick: str, *, sure: bool) -> Grade:
@@ -97,6 +107,9 @@ def _claims(task: Task, reply: ReplyText) -> list[Claim]:
         replace(claim, stance=_in_context(reply, claim, claim.start in listed, claim.start in label_starts))
         for claim in claims
     ]
+    # After an opening `C.`, another option's text is part of the explanation, unless the reply commits to it.
+    if claims and claims[0].start <= 1 and claims[0].start in label_starts and claims[0].stance == Stance.DIRECT:
+        claims = [claim if claim.start in label_starts else _as_explanation(claim) for claim in claims]
     # Beside one option, a list of others is discussion: `A, B and D breathe air; only C has gills`.
     singles = values_of(claim for claim in claims if len(claim.values) == 1 and claim.stance >= Stance.PLAIN)
     return [
@@ -104,6 +117,10 @@ def _claims(task: Task, reply: ReplyText) -> list[Claim]:
         for claim in claims
         if len(claim.values) == 1 or not singles or claim.values & singles or claim.stance not in _UNCOMMITTED
     ]
+
+
+def _as_explanation(claim: Claim) -> Claim:
+    return replace(claim, stance=Stance.PLAIN) if claim.stance == Stance.CONCLUDED else claim
 
 
 def _in_context(reply: ReplyText, claim: Claim, is_entry: bool, is_label: bool) -> Stance:
@@ -185,7 +202,7 @@ def _texts(task: Task, reply: ReplyText) -> Iterator[Mention]:
         yield Mention(0, len(reply.text), letter)
         return
     for letter, option in options.items():
-        is_slight = all(token.key in FUNCTION_WORDS or token.key in ("1", "none") for token in option.core)
+        is_slight = all(token.key in _COMMON_WORDS or token.key == "1" for token in option.core)
         for start, end in reply.find(option.core):
             if not is_slight or (reply.adds_nothing(start, end) and _ENDS_CLAUSE.match(reply.text, end)):
                 # Options may differ only in case, as genotypes do.

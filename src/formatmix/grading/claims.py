@@ -7,10 +7,10 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from formatmix.matching.lexicon import pattern, words
+from formatmix.matching.lexicon import Pattern
 from formatmix.matching.markup import BOX_OPEN
 from formatmix.matching.phrases import Text, phrase
-from formatmix.matching.tokens import FUNCTION_WORDS, GENERIC_WORDS, Token
+from formatmix.matching.tokens import Token, Words
 
 
 class Stance(IntEnum):
@@ -26,7 +26,9 @@ class Stance(IntEnum):
     """Alone, or in a clause that adds nothing else to the question."""
     CONCLUDED = 5
     """`so B`, `it must be B`"""
-    EXPLICIT = 6
+    TICKED = 6
+    """The row of a table or a list that ends in a tick."""
+    EXPLICIT = 7
     """`the answer is B`, `I pick B`, a box, or a correction"""
 
 
@@ -51,36 +53,40 @@ LEAD = rf"(?:{_GAP}|<<filler>>){{0,9}}+\Z"
 """What may stand between a cue and the mention after it."""
 _TRAIL = r"""[\ "')\]}】」》⟧]{0,4}(?:<<label_word>>\ ?)?"""
 
-COMMITS = pattern(rf"(?:<<commits>>|{BOX_OPEN})(?:,\ <<filler>>,)?{LEAD}")
-REFUSES = pattern("<<refuses>>")
-NEGATES = pattern(rf"<<negates>>{LEAD}")
-_DENIES = pattern(rf"(?:<<negates>>|<<denies>>|≠){LEAD}")
-CONCLUDES = pattern(rf"<<concludes>>,?(?:\ <<it_is>>)?{LEAD}")
-_HAS_CONCLUSION = pattern("<<concludes>>")
-_COMPUTES = pattern(rf"(?:<<computes>>|[=≈]){LEAD}")
-_SETS_ASIDE = pattern(rf"<<sets_aside>>(?:,\ [^,;]{{0,30}}<<consequence>>)?{LEAD}")
-_ATTRIBUTES = pattern(r"<<attributes>>(?:(?!<<contrasts>>)[^,;]){0,40}\Z")
-_CONCEDES = pattern("<<concedes>><<attributes>>")
-_EXPLAINS = pattern("<<explains>>")
-_COMMITS_AFTER = pattern(rf"{_TRAIL}<<commits_after>>")
-_ENDORSES_AFTER = pattern(rf"{_TRAIL}<<endorses_after>>")
-_DENIES_AFTER = pattern(rf"{_TRAIL}<<denies_after>>")
-_NEGATES_AFTER = pattern(rf"{_TRAIL}<<negates_after>>")
-_ATTRIBUTES_AFTER = pattern(rf"{_TRAIL}<<attributes_after>>")
-_CONTRASTS = pattern("<<contrasts>>")
-_CORRECTS = pattern("<<corrects>>|<<retracts>>")
-RETRACTS = pattern("<<retracts>>")
-_ASKS_NEGATIVE = pattern("<<asks_negative>>")
-_JOINS = pattern(
-    r"""(?:[\ ,/、&"'()\[\]⟦⟧]|<<alternative>>|<<also>>|<<label_word>>|\b(?:the|an?)\b)*+
+COMMITS = Pattern(rf"(?:<<commits>>|{BOX_OPEN})(?:,\ <<filler>>,)?{LEAD}")
+REFUSES = Pattern("<<refuses>>")
+NEGATES = Pattern(rf"<<negates>>{LEAD}")
+_DENIES = Pattern(rf"(?:<<negates>>|<<denies>>|≠){LEAD}")
+CONCLUDES = Pattern(rf"<<concludes>>,?(?:\ <<it_is>>)?{LEAD}")
+_HAS_CONCLUSION = Pattern("<<concludes>>")
+_COMPUTES = Pattern(rf"(?:<<computes>>|[=≈]){LEAD}")
+_SETS_ASIDE = Pattern(rf"<<sets_aside>>(?:,\ [^,;]{{0,30}}<<consequence>>)?{LEAD}")
+_ATTRIBUTES = Pattern(r"<<attributes>>(?:(?!<<contrasts>>)[^,;]){0,40}\Z")
+_CONCEDES = Pattern("<<concedes>><<attributes>>")
+_EXPLAINS = Pattern("<<explains>>")
+_COMMITS_AFTER = Pattern(rf"{_TRAIL}<<commits_after>>")
+_ENDORSES_AFTER = Pattern(rf"{_TRAIL}<<endorses_after>>")
+_DENIES_AFTER = Pattern(rf"{_TRAIL}<<denies_after>>")
+_NEGATES_AFTER = Pattern(rf"{_TRAIL}<<negates_after>>")
+_ATTRIBUTES_AFTER = Pattern(rf"{_TRAIL}<<attributes_after>>")
+# A row of a table or a list: `C - melts at -39 °C - ✅`.
+_OPENS_ROW = Pattern(r"(?:\A|\n)(?:<<label_word>>\ ?)?\(?\Z")
+_MARK_ENDS_ROW = Pattern(r"(?m)[^\n✓✔✅✗✘❌]*(?:(?P<tick>[✓✔✅]|\ -\ <<says_yes>>)|[✗✘❌]|\ -\ <<says_no>>)$")
+_CONTRASTS = Pattern("<<contrasts>>")
+CORRECTS = Pattern("<<corrects>>|<<retracts>>")
+RETRACTS = Pattern("<<retracts>>")
+_ASKS_NEGATIVE = Pattern("<<asks_negative>>")
+_JOINS = Pattern(
+    r"""(?:[\ ,/、&"'()\[\]⟦⟧]|<<alternative>>|<<also>>|<<label_word>>|<<article>>)*+
       | [\s.,;?。()]*+(?:<<alternative>>|<<guesses>>|<<also>>)
-        (?:[\ ,(]|\bit\b|<<guesses>>|<<it_is>>|<<also>>|<<filler>>)*+
-      | [\s.,;。]*+it\ <<guesses>>\ (?:<<filler>>\ )?"""
+        (?:[\ ,(]|<<it>>|<<guesses>>|<<it_is>>|<<also>>|<<filler>>)*+
+      | [\s.,;。]*+<<it>>\ <<guesses>>\ (?:<<filler>>\ )?"""
 )
 _SENTENCE_END = re.compile(r"(?<!\b[a-z])[.!?](?!\S)|[。\n;]")
 _CLAUSE_END = re.compile(r"[,.;:!?\n。()—]| - ")
-_CONJUNCTIONS = frozenset(words("conjunctions"))
-_SAYING_NOTHING = FUNCTION_WORDS | GENERIC_WORDS
+_CONJUNCTIONS = Words("conjunctions")
+_BEFORE_ANYTHING = Words("before_anything")
+_SAYING_NOTHING = Words("function", "generic")
 _WINDOW = 90
 _LONGEST_CLAUSE = 40
 # A reply that names answers more often than this is read at both ends.
@@ -94,6 +100,10 @@ class ReplyText(Text):
         super().__init__(text)
         self.lower = text.lower()
         self._question = question
+
+    def part(self, text: str) -> "ReplyText":
+        """A passage of this reply, as a reply to the same question."""
+        return self if text == self.text else ReplyText(text, self._question)
 
     @cached_property
     def question(self) -> Text:
@@ -124,6 +134,15 @@ class ReplyText(Text):
         is_sign = not (token.value or token.key[0].isalnum() or token.key in "+<>≤≥√∞")
         return not (is_sign or token.key in _SAYING_NOTHING or token.key in self.question.keys)
 
+    def is_given(self, token: Token) -> bool:
+        """Whether a token could be the reply's answer: it is new, or it is a number that the reply puts forward."""
+        if self.is_new(token):
+            return True
+        if not token.value:
+            return False
+        before = self.before(token.start)
+        return len(self.tokens) == 1 or bool(COMMITS.search(before) or _COMPUTES.search(before))
+
     def says_more(self, tokens: Iterable[Token]) -> bool:
         return any(map(self.is_new, tokens))
 
@@ -131,7 +150,7 @@ class ReplyText(Text):
         """Whether a span and the word before it are copied from the question."""
         first = self.index(start)
         previous = self.neighbor(first, -1) if first < len(self.tokens) else None
-        if previous is None or previous.key in ("the", "is") or self.tokens[first].key not in self.question.keys:
+        if previous is None or previous.key in _BEFORE_ANYTHING or self.tokens[first].key not in self.question.keys:
             return False
         return self.lower[previous.start : end] in self.question.text.lower()
 
@@ -213,6 +232,8 @@ def stance(reply: ReplyText, claim: Claim) -> Stance:
         return Stance.DENIED
     if is_aside(reply, claim):
         return Stance.ASIDE
+    if (mark := _MARK_ENDS_ROW.match(after)) and _OPENS_ROW.search(before) and not reply.asks_negative:
+        return Stance.TICKED if mark["tick"] else Stance.DENIED
     if _COMMITS_AFTER.match(after):
         return Stance.EXPLICIT if _HAS_CONCLUSION.search(reply.sentence_before(claim.start)) else Stance.CONCLUDED
     if COMMITS.search(before):
@@ -260,11 +281,12 @@ def standing(reply: ReplyText, claims: Sequence[Claim]) -> list[Claim]:
     firmest = [claim for claim in live if claim.stance == top]
     if top == Stance.PLAIN:
         return [claim for claim in firmest if not _EXPLAINS.search(reply.sentence_before(claim.start))] or firmest
-    return firmest if top == Stance.DIRECT else firmest[-1:]
+    # Two bare answers or two ticks are a hedge. Of two conclusions, the later one replaces the earlier.
+    return firmest if top in (Stance.DIRECT, Stance.TICKED) else firmest[-1:]
 
 
 def _corrects(reply: ReplyText, earlier: Claim, claim: Claim) -> bool:
-    cue = _CORRECTS if claim.stance > Stance.PLAIN else RETRACTS
+    cue = CORRECTS if claim.stance > Stance.PLAIN else RETRACTS
     return cue.search(reply.lower, max(earlier.end, claim.start - 2 * _WINDOW), claim.start) is not None
 
 

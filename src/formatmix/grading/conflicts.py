@@ -3,22 +3,27 @@
 import re
 
 from formatmix.grading.claims import ReplyText
-from formatmix.matching.lexicon import pattern, words
+from formatmix.matching.lexicon import Pattern, cached_by_language, words
 from formatmix.matching.phrases import Span, Text
-from formatmix.matching.tokens import FUNCTION_WORDS, SYMBOL, keys_of, word_key
+from formatmix.matching.tokens import FUNCTION_WORDS, SYMBOL, Words, word_key
 
-_LONGER_BEFORE, _LONGER_AFTER = pattern("<<longer_name_before>>"), pattern("<<longer_name_after>>")
-_OTHER_PLACE, _ASKS_ORDER = pattern(r"<<other_place_before>>\Z"), pattern("<<asks_order>>")
+_LONGER_BEFORE, _LONGER_AFTER = Pattern("<<longer_name_before>>"), Pattern("<<longer_name_after>>")
+_OTHER_PLACE, _ASKS_ORDER = Pattern(r"<<other_place_before>>\Z"), Pattern("<<asks_order>>")
 # `<206`, `√7`, `at least 6`, `2 to 6`; and `6 to 9`, `7π`, `7^2`, `6+`, `6 or more`.
-_CHANGED_BEFORE = pattern(
+_CHANGED_BEFORE = Pattern(
     r"(?:(?<![-=])[<>≤≥±√^]\ ?\(?|√\[(?:\d\]\{?)?|<<bound_before>>|(?<!from\ )\b\d+(?:[-–~]|<<range_to>>))\Z"
 )
-_CHANGED_AFTER = pattern(r"(?:[-–~]|\ [-–]\ |<<range_to>>)\d+\b(?!\ ?=)|\ ?[π√]|[a-z]\b|\^|\+\Z|<<bound_after>>")
+_CHANGED_AFTER = Pattern(r"(?:[-–~]|\ [-–]\ |<<range_to>>)\d+\b(?!\ ?=)|\ ?[π√]|[a-z]\b|\^|\+\Z|<<bound_after>>")
 _SIGN_AFTER = re.compile(r"\d?(?:[+♯♭#]+|-)(?![\w(-]| \w)|-[A-Z][a-z]+\.?\Z")  # `O+`, `C++`, `Guinea-Bissau`
 _GENOTYPE = re.compile(r"(?i)(?:([a-z])\1)+")
-_DIRECTED, _SIGNS = keys_of("directed"), frozenset("±+-♯♭#√<>≤≥")
-_OPPOSITES = [[{*map(word_key, side.split("/"))} for side in pair.split(":")] for pair in words("opposites")]
+_DIRECTED, _SIGNS = Words("directed"), frozenset("±+-♯♭#√<>≤≥")
 _SHORT_REPLY = 8
+
+
+@cached_by_language
+def _opposites() -> list[list[set[str]]]:
+    """Each pair of opposites, as the words for one side and the words for the other."""
+    return [[{*map(word_key, side.split("/"))} for side in pair.split(":")] for pair in words("opposites")]
 
 
 def is_altered(answer: Text, reply: ReplyText, span: Span) -> bool:
@@ -46,7 +51,7 @@ def conflict(answer: Text, reply: ReplyText) -> str | None:
     is_short = len(reply.tokens) <= _SHORT_REPLY + len(answer.tokens)
     if answer.is_formula or not is_short or not (reply.keys & answer.keys) - FUNCTION_WORDS:
         return None
-    for sides in _OPPOSITES:
+    for sides in _opposites():
         ours, theirs = ([bool(side & text.keys) for side in sides] for text in (answer, reply))
         if ours[0] != ours[1] and ours == theirs[::-1]:
             return "says the opposite"

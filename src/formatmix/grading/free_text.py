@@ -1,9 +1,8 @@
 """Read whether a reply in free text gives the gold answer."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import replace
 
+from formatmix.formats import FORMATS
 from formatmix.grading import gold as finding
 from formatmix.grading.claims import REFUSES, Claim, Mention, ReplyText, Stance, claims_of, standing, values_of
 from formatmix.grading.conflicts import conflict, is_altered
@@ -12,9 +11,10 @@ from formatmix.grading.numbers import Closeness, answer_numbers, closeness_at, n
 from formatmix.grading.proof import proves
 from formatmix.grading.task import Grade, Task
 from formatmix.grading.yes_no import read_yes_or_no
+from formatmix.matching import algebra
 from formatmix.matching.dates import Date
-from formatmix.matching.lexicon import pattern
-from formatmix.matching.phrases import Span, Text
+from formatmix.matching.lexicon import Pattern
+from formatmix.matching.phrases import Span, Text, phrase
 from formatmix.matching.units import Quantity, amounts
 
 PROVEN = Grade("correct", True, "gives the answer")
@@ -25,14 +25,17 @@ NO_MATCH = Grade("incorrect", False, "does not give the answer")
 _GOLD, _DISTRACTOR, _OTHER = "gold", "distractor", "other"
 
 # A short answer that a reply states: `final answer: Toronto` anywhere, or `The capital is Sydney.` at its start.
-_STATED = pattern(
+_STATED = Pattern(
     r"""(?:⟦|<<commits>>|\A[^.。\n]{1,80}?<<links>>(?=[^.,;。\n]+[.。;\n]))[\s:]*+
     (?P<answer>[^\s.,;!?。⟧][^.,;!?。⟧\n]{0,30}+)(?![^.,;!?。⟧\n])"""
 )
-_NAMES_ANOTHER = pattern(r"([^,.。(\n]+?)<<renames>>([^,.。\n]+)")
-# What stands before the 2 and after the 54 of `54 + 2`.
-_OPERATOR_BEFORE = re.compile(r"(?:[+×*/^]|\d ?[-x]) ?\Z")
-_OPERATOR_AFTER = re.compile(r" ?(?:[+×*^]|[-/x] ?\d)")
+_NAMES_ANOTHER = Pattern(r"([^,.。(\n]+?)<<renames>>([^,.。\n]+)")
+
+
+def expected_answer(task: Task) -> Text | None:
+    """The gold answer of a task in free text, without a leading `x =`. Other tasks have none."""
+    is_text = FORMATS[task.format].reply == "text"
+    return finding.wordings(task.answer, phrase(task.question))[0] if is_text else None
 
 
 def read_text(task: Task, reply: ReplyText) -> Grade | None:
@@ -43,7 +46,25 @@ def read_text(task: Task, reply: ReplyText) -> Grade | None:
     distractors = [text for wrong in task.distractors for text in finding.wordings(wrong, reply.question)]
     if any(text.text.rstrip(".。") == reply.text.rstrip(".。") for text in distractors if text not in golds):
         return Grade("incorrect", True, "gives a wrong option")
-    return read_yes_or_no(golds[0], distractors, reply) or _read_mentions(golds, distractors, reply)
+    return (
+        read_yes_or_no(golds[0], distractors, reply)
+        or _read_equation(phrase(task.answer), golds[0], reply)
+        or _read_mentions(golds, distractors, reply)
+    )
+
+
+def _read_equation(equation: Text, right_side: Text, reply: ReplyText) -> Grade | None:
+    """Compare the reply's last equation with a gold one as a whole, since its terms may stand on either side."""
+    if right_side.is_value or not algebra.is_equation(equation.text):
+        return None
+    given = list(algebra.equations(reply.text))
+    if not given:
+        return None
+    if algebra.compare(equation.text, (given[-1][0],)) == ["equal"]:
+        claims = claims_of(reply, [Mention(*given[-1].span(), _GOLD)])
+        return _objection(reply, claims) or (PROVEN if proves(reply, None, given[-1].span()) else BY_VALUE)
+    # For `y = 2x + 1`, the reply `f(x) = 2x + 1` can still match the right side alone.
+    return Grade("incorrect", False, "gives another equation") if right_side.text == equation.text else None
 
 
 def _read_mentions(golds: list[Text], distractors: list[Text], reply: ReplyText) -> Grade | None:
@@ -65,7 +86,7 @@ def _read_mentions(golds: list[Text], distractors: list[Text], reply: ReplyText)
         return Grade("incorrect", False, cause)
     if not has_gold:
         return _without_gold(golds, distractors, reply)
-    if objection := _objection(reply, [_as_operand(reply, claim) for claim in claims]):
+    if objection := _objection(reply, claims):
         return objection
     if _DISTRACTOR not in values_of(claims) and any(_is_proven(golds, distractors, reply, *at) for at in exact.items()):
         return PROVEN
@@ -96,21 +117,14 @@ def _other_answers(gold: Text, reply: ReplyText, mentions: list[Mention]) -> Ite
         if 0 < len(tokens) <= 4 and all(map(reply.is_new, tokens)) and not is_gold:
             yield Mention(start, end, _OTHER)
     wanted = gold.core[0].value if gold.is_value else None
-    for key, start, end, value in filter(reply.is_new, reply.tokens) if wanted else ():
+    for key, start, end, value in filter(reply.is_given, reply.tokens) if wanted else ():
         is_unlike = isinstance(wanted, Quantity) and isinstance(value, Quantity) and not amounts(wanted, value)
         if value and not is_unlike and (key != "1" or reply.text[start] == "1"):
             yield Mention(start, end, _OTHER)
 
 
-def _as_operand(reply: ReplyText, claim: Claim) -> Claim:
-    """The 54 of `54 + 2 = 56` is no answer."""
-    in_sum = _OPERATOR_BEFORE.search(reply.before(claim.start)) or _OPERATOR_AFTER.match(reply.after(claim.end))
-    is_working = in_sum and reply.text[claim.start].isdecimal() and "=" in reply.sentence_after(claim.end)
-    return replace(claim, stance=Stance.ASIDE) if is_working else claim
-
-
 def _without_gold(golds: list[Text], distractors: list[Text], reply: ReplyText) -> Grade | None:
-    new = [token for token in reply.tokens if reply.is_new(token)]
+    new = [token for token in reply.tokens if reply.is_given(token)]
     if not new or REFUSES.search(reply.sentence_after(0)):
         return None
     is_numeric = all(gold.is_value or answer_numbers(gold, reply.question) for gold in golds)
@@ -124,14 +138,12 @@ def _without_gold(golds: list[Text], distractors: list[Text], reply: ReplyText) 
 def _objection(reply: ReplyText, claims: list[Claim]) -> Grade | None:
     """The grade of a reply that names the answer and does not settle on it."""
     picks = standing(reply, claims)
-    values, named = values_of(picks), [c for c in claims if _GOLD in c.values and c.stance >= Stance.PLAIN]
+    values = values_of(picks)
+    named = [claim for claim in claims if _GOLD in claim.values and claim.stance >= Stance.PLAIN]
     if not named:
         return Grade("incorrect", False, "denies the answer or sets it aside")
-    if _GOLD not in values:
-        is_step = all(claim.stance == Stance.COMPUTED for claim in named)
-        is_outranked = not picks or picks[0].stance > Stance.DIRECT or _DISTRACTOR in values
-        if is_outranked or (picks[0].stance == Stance.DIRECT if picks[0].start < named[0].start else is_step):
-            return Grade("incorrect", False, "names the answer but settles on another")
+    if _GOLD not in values and _settles_on_another(reply, picks, named):
+        return Grade("incorrect", False, "names the answer but settles on another")
     golds = [claim for claim in picks if _GOLD in claim.values] or named
     if _DISTRACTOR in values and (_DISTRACTOR in golds[0].values | picks[0].values or golds[0].stance > Stance.PLAIN):
         return Grade("incorrect", False, "also gives a wrong option")
@@ -140,6 +152,20 @@ def _objection(reply: ReplyText, claims: list[Claim]) -> Grade | None:
     if all(is_one_guess(reply, claim, has_rival=_OTHER in claim.values) for claim in golds):
         return Grade("no_answer", False, "offers several answers")
     return None
+
+
+def _settles_on_another(reply: ReplyText, picks: list[Claim], named: list[Claim]) -> bool:
+    """Whether the reply's firmest claim is a rival answer. It may also be just a detail beside the `named` gold one."""
+    if not picks or picks[0].stance > Stance.DIRECT or _DISTRACTOR in values_of(picks):
+        return True
+    rival = picks[0]
+    is_copied_from_question = not any(reply.says_more(reply.between(claim.start, claim.end)) for claim in named)
+    if rival.stance == Stance.COMPUTED and is_copied_from_question:
+        return True
+    if rival.start < named[0].start:
+        return rival.stance == Stance.DIRECT
+    # The gold answer came first. It loses only if it was a step of a calculation.
+    return all(claim.stance == Stance.COMPUTED for claim in named)
 
 
 def _is_defined_as_another(reply: ReplyText, claim: Claim) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Set
-from functools import cache, lru_cache
 
 from rapidfuzz import fuzz
 
@@ -10,7 +9,7 @@ from formatmix.core.text import BLANK, HAN
 from formatmix.grading.claims import COMMITS, ReplyText
 from formatmix.matching import algebra
 from formatmix.matching.dates import Date
-from formatmix.matching.lexicon import names, pattern
+from formatmix.matching.lexicon import Pattern, cached_by_language, names
 from formatmix.matching.phrases import Span, Text, phrase, similar
 from formatmix.matching.tokens import FUNCTION_WORDS, GENERIC_WORDS, Token, quantities
 from formatmix.matching.units import Quantity, Unit, read_unit
@@ -19,13 +18,13 @@ from formatmix.matching.units import Quantity, Unit, read_unit
 _BRACKETED = re.compile(r" ?\(([^()]{2,60})\)")
 _NAMED_VALUE = re.compile(r"[^\W\d]\w{0,4}(?:\([a-z]\))? ?[=≈] ?(?=[^=]+\Z)")
 _NUMBERING = re.compile(r"[IVX]{1,4}\b(?!\.)|(?<= )[A-Z]\Z")
-_ASKS_UNIT = pattern(rf"(?:{BLANK}|<<asks_unit>>)\ ?")
-_ASKS_DAY, _ASKS_WHEN = pattern("<<asks_day>>"), pattern("<<asks_when>>")
+_ASKS_UNIT = Pattern(rf"(?:{BLANK}|<<asks_unit>>)\ ?")
+_ASKS_DAY, _ASKS_WHEN = Pattern("<<asks_day>>"), Pattern("<<asks_when>>")
 _FOOTNOTED = re.compile(r"(?<=[a-z,] )((?:1[5-9]|20)\d\d)[1-9]{1,3}(?=[.,] |\.\Z)")  # `in 1966⁴.` pasted as `in 19664.`
 _MOST_FORMULAS, _MOST_WORDS, _LONGEST_GAP = 6, 30, 6
 
 
-@cache
+@cached_by_language
 def _synonyms() -> dict[str, list[Text]]:
     groups = [[phrase(name) for name in (key, *listed)] for key, listed in names("synonyms").items()]
     return {name.key: group for group in groups for name in group}
@@ -37,7 +36,7 @@ def wordings(answer: str, question: Text) -> list[Text]:
     return [first, *(name for name in others if name.core and not any(question.find(name.core)))]
 
 
-@lru_cache(maxsize=4096)
+@cached_by_language
 def _all_wordings(answer: str) -> list[Text]:
     found = [written := phrase(answer)]
     if value := _NAMED_VALUE.match(written.text):
@@ -67,7 +66,7 @@ def exact_places(answer: Text, reply: ReplyText) -> list[Span]:
 
 def counts(answer: Text, reply: ReplyText, span: Span) -> bool:
     """`one` and `a` are everywhere, so they count only where they answer. Nor does a piece of the question count."""
-    is_slight = len(answer.core) == 1 and answer.core[0].key in {"1", *FUNCTION_WORDS}
+    is_slight = len(answer.core) == 1 and (answer.key == "1" or answer.key in FUNCTION_WORDS)
     if not is_slight or reply.text[span[0]].isdecimal():
         return not reply.repeats_question(*span)
     following = reply.neighbor(reply.index(span[1]) - 1, 1)

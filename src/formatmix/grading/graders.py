@@ -27,7 +27,11 @@ class RuleGrader:
         self.identity, self.window = GraderIdentity(rules=RULES_VERSION, judges=[], judge_all=False), 1
 
     async def grade(self, task: Task, response: str, *, cut_off: bool = False) -> Grade:
-        return grade_by_rules(task, response, cut_off=cut_off)
+        grade = grade_by_rules(task, response, cut_off=cut_off)
+        if grade.is_readable:
+            return grade
+        # Counting the reply as wrong would give a score that measures the grader and not the model.
+        return Grade("error", False, f"{grade.reason}, so such replies need a --judge")
 
 
 async def open_grader(session: Session, how: GradingSettings) -> Grader:

@@ -1,27 +1,25 @@
 """Tell one answer from a list of guesses, where the other guesses are not known beforehand."""
 
-import re
-
 from formatmix.grading.claims import Claim, ReplyText
-from formatmix.matching.lexicon import pattern
+from formatmix.matching.lexicon import Pattern
 from formatmix.matching.phrases import Text
 
-_ASKS_SEVERAL, _GUESSES, _RENAMES = map(pattern, ("<<asks_several>>", "<<guesses>>", "<<renames>>"))
+_ASKS_SEVERAL, _GUESSES, _RENAMES = map(Pattern, ("<<asks_several>>", "<<guesses>>", "<<renames>>"))
 # `Toronto or `, `Toronto/` and `maybe Toronto, maybe ` before the answer. After a pause, `or` brings in another name.
-_ANOTHER_BEFORE = pattern(
+_ANOTHER_BEFORE = Pattern(
     r"""(?:(?:[^\W_]["']?[\ ?]*|(?:,|<<alternative>>)[^,]+,\ )<<alternative>>(?:[\ "']|<<guesses>>|<<filler>>)*+
     | [^\W\d]\ ?[/|]\ ? | <<guesses>>\ ?\w+(?:\ \w+)?,\ ?<<guesses>>\ ?)\Z"""
 )
 # `, Calgary or Toronto`, `/Toronto`, `, or perhaps Toronto` and `, but it might be Toronto` after it.
-_ANOTHER_AFTER = pattern(
+_ANOTHER_AFTER = Pattern(
     r"""["']?(?:(?:[,、]\ ?[^\W_]++(?:\ \w++)??){1,6}?,?)?\ ?<<alternative>>(?!\ ?<<no_alternative>>)
     | \ ?[/|]\ ?(?:[^\W\d]{3}|[^\x00-\x7f]) | [,.?。]?\ ?\(?<<alternative>>\ ?<<guesses>>
     | ,\ ?(?:<<contrasts>>\ )?(?:it\ )?<<guesses>>\ ?\w+(?:\ \w+)?[.。]?\Z"""
 )
-_LISTS, _RANGE = pattern(r"<<alternative>>|,\ \d+,|\d\ \d|、"), pattern(r"<<range_from>>\Z")  # `52, 53, 54`, `between `
+_LISTS, _RANGE = Pattern(r"<<alternative>>|,\ \d+,|\d\ \d|、"), Pattern(r"<<range_from>>\Z")  # `52, 53, 54`, `between `
 # What parts the entries of `1. Lima` or `Lima; Quito`, and what ends such a list.
-_ENTRY_END = pattern(r"(?m)^\d\d?[.)]\ |[,;、/?\n]|<<also>>|<<alternative>>")
-_LIST_END = re.compile(r"(?<=\w\w)[.!](?= )|[:。(]|\n\n|, not ")
+_ENTRY_END = Pattern(r"(?m)^\d\d?[.)]\ |[,;、/?\n]|<<also>>|<<alternative>>")
+_LIST_END = Pattern(r"(?<=\w\w)[.!](?=\ )|[:。(]|\n\n|<<not_after_comma>>")
 
 
 def is_one_guess(reply: ReplyText, claim: Claim, *, has_rival: bool) -> bool:

@@ -6,12 +6,12 @@ from enum import IntEnum
 
 from formatmix.grading.claims import ReplyText
 from formatmix.grading.gold import with_asked_unit
-from formatmix.matching.lexicon import pattern
+from formatmix.matching.lexicon import Pattern
 from formatmix.matching.phrases import Span, Text
-from formatmix.matching.tokens import Token, quantities
+from formatmix.matching.tokens import AND, Token, quantities
 from formatmix.matching.units import Quantity, amounts, equal
 
-_ASKS_COUNT, _ASKS_WHEN, _ASKS_ORDER = map(pattern, ("<<asks_count>>", "<<asks_when>>", "<<asks_order>>"))
+_ASKS_COUNT, _ASKS_WHEN, _ASKS_ORDER = map(Pattern, ("<<asks_count>>", "<<asks_when>>", "<<asks_order>>"))
 _NEAR, _FAR, _MUCH_NEARER = 0.011, 0.1, 3
 
 
@@ -76,7 +76,7 @@ def number_places(gold: Text, distractors: list[Text], reply: ReplyText) -> list
     """Each place where the reply gives the answer's number, or the stretch in which it gives all of several."""
     numbers, wrong = answer_numbers(gold, reply.question), [quantities(text.core) for text in distractors]
     # Numbers that only their places tell apart, as in `3:2`, must come in order.
-    is_set = "and" in gold.keys and not _ASKS_ORDER.search(reply.question.text.lower())
+    is_set = not AND.isdisjoint(gold.keys) and not _ASKS_ORDER.search(reply.question.text.lower())
     is_ordered = len({number.unit for number in numbers}) == 1 and not is_set
     chosen: list[Token] = []
     for at, number in enumerate(numbers):

@@ -3,47 +3,42 @@
 import re
 from itertools import takewhile
 
-from formatmix.core.text import HAN
 from formatmix.grading.claims import COMMITS, RETRACTS, Claim, ReplyText, Stance
 from formatmix.grading.gold import asked_unit
+from formatmix.grading.language import is_known_language
 from formatmix.matching.dates import Date
-from formatmix.matching.lexicon import pattern
+from formatmix.matching.lexicon import Pattern
 from formatmix.matching.phrases import Span, Text
-from formatmix.matching.tokens import FUNCTION_WORDS, GENERIC_WORDS, SYMBOL, Token, keys_of
+from formatmix.matching.tokens import FUNCTION_WORDS, GENERIC_WORDS, SYMBOL, Token, Words
 from formatmix.matching.units import PERCENT, Quantity
 
-_TELLTALE, _DOUBTFUL, _CONTRADICTING, _LINKING = map(keys_of, ("telltale", "doubtful", "contradicting", "linking"))
-_NEUTRAL, _DIRECTED = FUNCTION_WORDS | _LINKING, keys_of("directed") | {"from"}
-_LIMITS = pattern(r"\?|,?\ ?(?:<<contrasts>>|<<limits>>)")  # `B?`, `True, but only if…`
+_DOUBTFUL, _CONTRADICTING, _LINKING = map(Words, ("doubtful", "contradicting", "linking"))
+_NEUTRAL, _DIRECTED = Words("function", "linking"), Words("directed", "origins")
+_LIMITS = Pattern(r"\?|,?\ ?(?:<<contrasts>>|<<limits>>)")  # `B?`, `True, but only if…`
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!](?= [A-Z(\[\"]|\Z)|[。\n]")  # Not in `J. Smith`.
 _MARK_BEFORE = re.compile(r"(?:[/*·] ?|\d[-–:]|\w-|(?<!\w)- )\(?\Z")  # `1/`, `2-`, `non-`
 _MARK_AFTER = re.compile(r"\)? ?[/?*·]|(?<=\d)[!']|[-–:]\w")  # `/2`, `?`, `7!`, `-Bissau`
 _MARKS = re.compile(r"[-/:=()\[\]{}]")
 _ENDS_PHRASE = re.compile(r"""["']?(?:[,.]| \(|\Z)""")  # `, a port`, ` (born 1564)`
-_LISTS = pattern(
-    r"""["']?(?:(?:,\ \w+(?:\ \w+){0,2}?){0,3}?,?\ ?<<also>>\ ?(?:the\ )?|(?:,\ \w+){2},\ |、)"""
+_LISTS = Pattern(
+    r"""["']?(?:(?:,\ \w+(?:\ \w+){0,2}?){0,3}?,?\ ?<<also>>\ ?<<definite_article>>?|(?:,\ \w+){2},\ |、)"""
 )  # `, B and `
-_LISTED = pattern(r"<<also>>\ ?(?:the\ )?\Z")
-_LENGTHENS = re.compile(r"[ -][A-Z\d]|-|'s| of ")  # What follows Virginia in `Virginia Woolf`.
-_RELATES, _SUBORDINATES = pattern(r"<<relates>>\ (?:the\ )?\Z"), pattern("<<subordinates>>")  # `a rival of `, `who`
-_GIVES = pattern(r"(?:<<links>>|\b(?:by|in|at)\ )\Z")
+_LISTED = Pattern(r"<<also>>\ ?<<definite_article>>?\Z")
+_LENGTHENS = Pattern(r"[\ -][A-Z\d]|-|<<lengthens_name>>")  # What follows Virginia in `Virginia Woolf`.
+_RELATES, _SUBORDINATES = (
+    Pattern(r"<<relates>>\ <<definite_article>>?\Z"),
+    Pattern("<<subordinates>>"),
+)  # `a rival of `, `who`
+_GIVES = Pattern(r"(?:<<links>>|<<agent>>)\Z")
 _DESCRIBES = re.compile(r"(?: [a-z-]{4,}){1,3} ")  # The ` author ` of `by French author Perrault`.
 _STEM = 4  # Words are compared with the question's by their beginnings, so that `played` restates `plays`.
-
-
-def _is_known_language(reply: ReplyText, left_over: list[Token]) -> bool:
-    """Whether the words beside an answer are English or Chinese. Any other might be a `not` that the rules miss."""
-    unknown = [token.key for token in left_over if token.key.isalpha() and token.key not in FUNCTION_WORDS]
-    restates = reply.question.keys & _TELLTALE and len(reply.question.keys & {*unknown}) > 1
-    is_chinese = HAN.search(reply.text) and not re.search("[ぁ-ヺ]", reply.text)
-    return bool(not unknown or is_chinese or restates or any(token.key in _TELLTALE for token in left_over))
 
 
 def is_firm(reply: ReplyText, pick: Claim) -> bool:
     """Whether a pick or a verdict is more than a mention, is not put in doubt, and stands in a known language."""
     left_over = reply.between(0, pick.start) + reply.between(pick.end, len(reply.text))
     is_doubted = pick.stance < Stance.EXPLICIT and (reply.refuses or _LIMITS.match(reply.lower, pick.end))
-    return pick.stance > Stance.PLAIN and not is_doubted and _is_known_language(reply, left_over)
+    return pick.stance > Stance.PLAIN and not is_doubted and is_known_language(reply, left_over)
 
 
 def proves(reply: ReplyText, answer: Text | None, span: Span) -> bool:
@@ -62,7 +57,7 @@ def proves(reply: ReplyText, answer: Text | None, span: Span) -> bool:
         not (follows_another or (len(later) <= 4 and reply.says_more(later)))
         and all(reply.repeats_question(token.start, token.end) for token in doubts)
         and not (_MARK_BEFORE.search(reply.before(start)) or _MARK_AFTER.match(reply.text, end))
-        and _is_known_language(reply, nearby)
+        and is_known_language(reply, nearby)
         and _is_the_point(reply, span, reply.between(opening, start), reply.between(end, closing))
     )
 

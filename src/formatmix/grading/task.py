@@ -17,6 +17,8 @@ class Task:
     options: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     distractors: tuple[str, ...] = ()
+    lang: str = ""
+    """The question's language. If it is empty, the grader works it out."""
 
     @classmethod
     def of(cls, variant: Variant) -> Self:
@@ -27,6 +29,7 @@ class Task:
             variant.options or (),
             variant.aliases,
             variant.distractors or (),
+            variant.lang,
         )
 
 
@@ -39,6 +42,8 @@ class Grade:
     graded_by: str = "rules"
     picked: str | None = None
     """The option's letter, or `true` or `false`, that the reply settles on. Free text and non-answers have none."""
+    is_readable: bool = True
+    """False where the rules lack the reply's language. The outcome then says nothing about the reply."""
 
 
 class GraderIdentity(TypedDict):

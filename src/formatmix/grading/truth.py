@@ -24,24 +24,26 @@ from formatmix.grading.claims import (
 from formatmix.grading.echo import statement
 from formatmix.grading.proof import is_firm
 from formatmix.grading.task import Grade, Task
-from formatmix.matching.lexicon import pattern
+from formatmix.matching.lexicon import Pattern
 from formatmix.matching.phrases import phrase
 
-_VERDICT = pattern(
+_VERDICT = Pattern(
     "(?P<true><<true>>)|(?P<false><<false>>)|(?P<right><<right>>)|(?P<wrong><<wrong>>)|(?P<yes><<yes>>)|(?P<no><<no>>)"
 )
 _MEANS_TRUE = ("true", "right", "yes")
 # What follows a verdict that stands alone, as in `True.`, and not in `true north` or `x-ray`.
-_CLOSES = pattern(r"""\ ?(?:[^\w\ '=+/-]|'(?!\w)|-\ |/(?!\d)|\Z)""")
-_GOES_ON = pattern(r"\ ?<<after_verdict>>")
+_CLOSES = Pattern(r"""\ ?(?:[^\w\ '=+/-]|'(?!\w)|-\ |/(?!\d)|\Z)""")
+_GOES_ON = Pattern(r"\ ?<<after_verdict>>")
 _OPENS = re.compile(r"""(?:\A|[.!?。\n:;,])[\s"'(\[【]*\Z""")
-_STATEMENT_IS = pattern(rf"<<statement_is>>{LEAD}")
-_IT_IS = pattern(rf"<<it_is>>{LEAD}")
+_STATEMENT_IS = Pattern(rf"<<statement_is>>{LEAD}")
+_IT_IS = Pattern(rf"<<it_is>>{LEAD}")
 # The gap in `A. True\nB. False`, and what follows the verdict in `False Bats are mammals`.
 _NEXT_LINE = re.compile(r"[.。]?\s(?:\(?\w[.)] ?)?")
-_STARTS_ANEW = pattern(r"\ [A-Z]|(?!<<after_attribute>>)[^\x00-\x7f]")
-_UNDECIDED = pattern("<<undecided>>")
-_NEGATION = pattern("<<negates>>")
+_STARTS_ANEW = Pattern(r"\ [A-Z]|(?!<<after_attribute>>)[^\x00-\x7f]")
+_UNDECIDED = Pattern("<<undecided>>")
+_NEGATION = Pattern("<<negates>>")
+_ASKS_BACK = Pattern(r"<<question_particle>>?\?")
+_THAT = Pattern("<<that>>")
 _OPPOSITE = {"true": "false", "false": "true"}
 
 
@@ -117,7 +119,7 @@ def _joins(reply: ReplyText, claim: Claim, mention: Mention) -> bool:
 
 def _stance(reply: ReplyText, claim: Claim) -> Stance:
     before, after = reply.before(claim.start), reply.after(claim.end)
-    if is_aside(reply, claim) or after.lstrip("吗").startswith("?"):
+    if is_aside(reply, claim) or _ASKS_BACK.match(after):
         return Stance.ASIDE
     if COMMITS.search(before) or _STATEMENT_IS.search(before):
         return Stance.EXPLICIT
@@ -125,7 +127,7 @@ def _stance(reply: ReplyText, claim: Claim) -> Stance:
         return Stance.CONCLUDED
     if _OPENS.search(before):
         return Stance.DIRECT
-    if after.startswith(" that "):
+    if _THAT.match(after):
         return Stance.PLAIN
     return Stance.COMPUTED if _IT_IS.search(before) or reply.adds_nothing(claim.start, claim.end) else Stance.PLAIN
 

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 
 from formatmix.grading.claims import RETRACTS, ReplyText
 from formatmix.grading.task import Grade
-from formatmix.matching.lexicon import pattern
+from formatmix.matching.lexicon import Pattern
 from formatmix.matching.phrases import Text
 
 OTHER_REASON = Grade("correct", False, "says the same yes or no, perhaps for another reason")
 
 # `No, because…` and `不能。`, but neither `No gain`, `No. 5` nor the list `False, True`.
-_VERDICT = pattern(
-    r"""(?:(?:the\ )?<<commits>>\W{0,3})?(?:(?P<no><<says_no>>)|<<says_yes>>)
-    (?:[.!。]?\Z|\ ?(?:[,.;:!。(—\n]|-\ |(?=<<explains>>))(?!\ ?(?:\d|(?:true|false|yes|no)\W*(?:,|\Z))))"""
+_VERDICT = Pattern(
+    r"""(?:<<definite_article>>?<<commits>>\W{0,3})?(?:(?P<no><<says_no>>)|<<says_yes>>)
+    (?:[.!。]?\Z|\ ?(?:[,.;:!。(—\n]|-\ |(?=<<explains>>))
+    (?!\ ?(?:\d|(?:<<true>>|<<false>>|<<yes>>|<<no>>)\W*(?:,|\Z))))"""
 )
-_UNDECIDED = pattern("<<undecided>>")
+_UNDECIDED = Pattern("<<undecided>>")
 
 
 def _says(text: Text) -> bool | None:

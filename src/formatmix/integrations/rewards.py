@@ -15,17 +15,19 @@ from formatmix.core.text import language_of
 from formatmix.formats import FORMATS
 from formatmix.formats.wording import wording
 from formatmix.grading.claims import ReplyText
+from formatmix.grading.language import language_to_read
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import grade_by_rules
 from formatmix.grading.task import Task
+from formatmix.matching.lexicon import Pattern, reading
 from formatmix.matching.markup import BOX_OPEN, plain
 from formatmix.matching.phrases import phrase
 
 Completion = str | Sequence[Mapping[str, object]]
 """A reply as TRL hands it over: its text, or chat messages of which the last is the reply."""
 
-# "Answer:", "the answer is", "答案：", or a box.
-_ANSWER_MARK = re.compile(rf"\banswer(?: ?:| is\b)|答案 ?[:是为]|{BOX_OPEN}", re.IGNORECASE)
+# "Answer:" or "the answer is", in any language, or a box.
+_ANSWER_MARK = Pattern(f"(?i)<<answer_mark>>|{BOX_OPEN}")
 _TASK = TypeAdapter(Task)
 # What a right reply earns while every other format of its item fails. At 0, an unknown item could never be learned.
 _ALONE = 0.5
@@ -114,6 +116,11 @@ def _text(completion: Completion) -> str:
 
 def _is_right(task: Task, reply: str) -> bool:
     """The grader forgives what it must to measure fairly, and a policy would learn to use that. So one place counts."""
+    with reading(language_to_read(task, reply)):
+        return _is_only_answer_right(task, reply)
+
+
+def _is_only_answer_right(task: Task, reply: str) -> bool:
     text = plain(final_text(reply) or "")
     marked = _ANSWER_MARK.search(text)
     answer = text[marked.start() :] if marked else text
@@ -151,6 +158,6 @@ def _wordings(task: Task) -> tuple[list[str], list[str]]:
         named = {letter: [letter, option] for letter, option in zip(LETTERS, task.options, strict=False)}
         return named.pop(task.answer), [text for texts in named.values() for text in texts]
     if FORMATS[task.format].reply == "truth":
-        words = wording(language_of(task.question)).truth
+        words = wording(task.lang or language_of(task.question)).truth
         return [task.answer, words[task.answer]], [word for truth, word in words.items() if truth != task.answer]
     return [task.answer, *task.aliases], list(task.distractors)

@@ -5,7 +5,9 @@ The stage that uses a file validates it, so this module only finds and reads fil
 
 import tomllib
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 FOLDER = Path(__file__).parent
@@ -37,3 +39,10 @@ def read_table(lang: str, file_name: str) -> dict[str, Any]:
 def read_tables(file_name: str) -> dict[str, dict[str, Any]]:
     """The TOML file of this name from every language that has one."""
     return {lang: read_table(lang, file_name) for lang in languages_with(file_name)}
+
+
+@cache
+def module_of(lang: str, name: str) -> ModuleType | None:
+    """A language's Python module of this name. Only what words and patterns cannot express needs one."""
+    has_module = lang in {*languages_with(f"{name}.py"), *languages_with(f"{name}/__init__.py")}
+    return import_module(f"{__name__}.{lang}.{name}") if has_module else None

@@ -18,6 +18,8 @@ _PIECE = rf"(?:(?<![A-Za-z])(?:{_NAMES})(?![a-z]{{2}})|\d+(?:\.\d+)?|{_LETTERS}|
 # `[1, 6)` or `{1, 2}`
 _BRACKETED = rf"[\[({{](?:(?: ?{_PIECE}){{1,20}}?,){{1,9}}(?: ?{_PIECE}){{1,20}}?[\])}}]"
 _FORMULA = re.compile(rf"{_BRACKETED}(?: ?[∪U] ?{_BRACKETED}){{0,4}}|{_PIECE}(?: ?{_PIECE}){{0,100}}+")
+_SIDE = rf"{_PIECE}(?: ?{_PIECE}){{0,60}}+"
+_EQUATION = re.compile(rf"{_SIDE} ?= ?{_SIDE}")
 # What tells `x + 1`, `2x`, `x - y` and `x > 3` from words and plain numbers.
 _ALGEBRAIC = re.compile(
     rf"[π√,]|(?:{_NAMES})[ (]|[A-Za-zα-ω)] ?[+*/^×·<>≤≥] ?[\w(-]|\d ?[+*/^×·<>≤≥] ?\(?[A-Za-zα-ω]|\)\("
@@ -31,6 +33,15 @@ _turn = threading.Lock()
 def is_formula(text: str) -> bool:
     """Whether the whole text is an interval, a set, or a formula with a variable, a root or a constant in it."""
     return bool(len(text) <= _LONGEST and _ALGEBRAIC.search(text) and _FORMULA.fullmatch(text))
+
+
+def is_equation(text: str) -> bool:
+    return len(text) <= _LONGEST and _EQUATION.fullmatch(text) is not None
+
+
+def equations(text: str) -> Iterator[re.Match[str]]:
+    """The stretches of a text that are two formulas with an equals sign between them."""
+    return (match for match in _EQUATION.finditer(text) if len(match[0]) <= _LONGEST) if "=" in text else iter(())
 
 
 def formulas(text: str) -> Iterator[re.Match[str]]:

@@ -3,9 +3,8 @@
 import re
 import unicodedata
 
-from text_to_num import alpha2digit
-
-from formatmix.matching.lexicon import REWRITES
+from formatmix.matching.lexicon import Pattern, replacements
+from formatmix.matching.numerals import in_digits
 
 BOX_OPEN, BOX_CLOSE = "⟦", "⟧"
 """What stands around the content of `\\boxed{}` or of an answer tag."""
@@ -40,6 +39,8 @@ _COMMAND = re.compile(r"\\([A-Za-z]+|.)")
 _NESTING = 3
 
 _TAG = re.compile(r"</?(?:b|i|u|p|em|strong|code|span|div|sub|br|response)\s?/?>|<\|\w{1,20}\|>|</s>", re.I)
+# Solutions in the style of GSM8K repeat each sum for a calculator, as in `<<6*7=42>>`.
+_CALCULATOR_CALL = re.compile(r"<<[^<>=\n]{1,100}=[^<>\n]{1,40}>>")
 _POWER_STARS = re.compile(r"(?<=[\da-z)])\*\*(?=\d)")
 # `$x + 1$` is a formula, but `$5 or $6` holds two prices.
 _MATH = re.compile(r"(?<!\\)\$\$?((?!\d)[^$]{1,300}|[^$]{0,300}[^$\s])(?<!\\)\$\$?(?!\d)")
@@ -52,8 +53,8 @@ _DECORATION = re.compile(
 )
 _STRUCK = re.compile(r"~~[^~\n]{1,200}~~")
 # The hour of `nine o'clock` or `half past three`, which the rewrites need in digits.
-_TELLS_TIME = re.compile(r" (?:o'clock|[ap]\.?m\b|past )")
-_HOUR = re.compile(r"\b[A-Za-z]{3,6}(?= o'clock| [ap]\.?m\b)|(?<= past )[a-z]{3,6}\b")
+_HOUR = Pattern("<<hour_in_words>>")
+_TABLE_ROW = re.compile(r"^ ?\| ([^\n]+ \| [^\n]+) \| ?$", re.M)
 _SPACES = re.compile(r"[^\S\n]+")
 _LINE_BREAKS = re.compile(r" ?\n(?: ?(\n))?\s*")
 
@@ -64,25 +65,37 @@ def plain(text: str) -> str:
     Wordings that a language's `rewrites` list, such as `plus or minus`, become the sign or digits that they stand for.
     """
     text = _without_markup(text) if _MAY_NEED_WORK.search(text) else text.strip()
-    text = _HOUR.sub(lambda hour: alpha2digit(hour[0], "en", 0), text) if _TELLS_TIME.search(text) else text
-    for found, written in REWRITES:
+    text = _HOUR.sub(lambda hour: in_digits(hour[0])[-1], text)
+    for found, written in replacements("rewrites"):
         text = found.sub(written, text)
     return text
 
 
+def without_accents(text: str) -> str:
+    """The text without accents on Latin letters, and with full-width and other compatibility forms folded."""
+    decomposed = unicodedata.normalize("NFKD", text)
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", decomposed))
+
+
 def _without_markup(text: str) -> str:
-    text = _MATH.sub(r"\1", re.sub(r"(?<=\d)(?=\$10\^)", " ", text))
+    text = _CALCULATOR_CALL.sub("", text)
+    # Without a space, `3$10^8$` would become 310^8.
+    text = re.sub(r"(?<=\d)(?=\$10\^)", " ", text)
+    text = _MATH.sub(r"\1", text)
     if not text.isascii():
         text = _MISREAD.sub(lambda misread: misread[0].encode("cp1252").decode(), text)
         text = _VULGAR.sub(" ", _RAISED.sub(r"^\g<0>", text)).translate(_BEFORE_FOLDING)
-        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-        text = unicodedata.normalize("NFC", text).translate(_AFTER_FOLDING)
+        text = without_accents(text).translate(_AFTER_FOLDING)
     if "\\" in text or "{" in text:
         text = _without_latex(text)
     if "<" in text:
         text = _TAG.sub("", text.replace("<answer>", BOX_OPEN).replace("</answer>", BOX_CLOSE))
-    text = _DECORATION.sub("", _POWER_STARS.sub("^", _STRUCK.sub("", text)))
-    return _LINE_BREAKS.sub(r"\n\1", _SPACES.sub(" ", text)).strip()
+    text = _STRUCK.sub("", text)
+    text = _POWER_STARS.sub("^", text)
+    text = _DECORATION.sub("", text)
+    text = _SPACES.sub(" ", text)
+    text = _TABLE_ROW.sub(lambda row: row[1].replace(" | ", " - "), text)
+    return _LINE_BREAKS.sub(r"\n\1", text).strip()
 
 
 def _without_latex(text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate
 from operator import itemgetter
 
@@ -11,23 +11,26 @@ from rapidfuzz.distance import OSA, Indel
 
 from formatmix.matching import algebra
 from formatmix.matching.dates import Date, includes
-from formatmix.matching.lexicon import pattern, words
+from formatmix.matching.lexicon import Pattern, cached_by_language
 from formatmix.matching.markup import plain
-from formatmix.matching.tokens import FUNCTION_WORDS, Token, tokenize
+from formatmix.matching.tokens import FUNCTION_WORDS, Token, Words, tokenize
 from formatmix.matching.units import Quantity, equal
 
 Span = tuple[int, int]
 
-# The endings by which `evaporate` differs from `evaporation`. Not -ia, by which Niger differs from Nigeria.
-_ENDING = re.compile(
-    r"(?<=....)(?:ation|ating|ated?|ion|ing|ed|er|ism|ical|ic|al|ian|an|ium|(?<=[^r])ia|(?<=teri)a|um|us|ae|es|is|ly|[aeiy])$"
-)
+_ENDING = Pattern("(?<=....)<<ending>>$")
 _LAST_LETTER = re.compile(r" [A-Za-z]")
-_LEADING = frozenset(words("leading"))
-_SILENT = FUNCTION_WORDS - set(words("negative"))
+_LEADING, _NEGATIVE = Words("leading"), Words("negative")
 _PUNCTUATION = re.compile(r"[,.;:!?\n。、()]")
-_AND = pattern(r"<<also>>|、|\ &\ ")
-_BETWEEN_MEMBERS = pattern(r"<<also>>|[、;]|\ &\ |,(?!\d{3})")
+_AND = Pattern(r"<<also>>|、|\ &\ ")
+_BETWEEN_MEMBERS = Pattern(r"<<also>>|[、;]|\ &\ |,(?!\d{3})")
+_LONGEST_LIST = 400
+_PHRASES_KEPT = 4096
+
+
+def _is_silent(key: str) -> bool:
+    """Whether a word adds nothing to an answer. A negation is a function word, but it does."""
+    return key in FUNCTION_WORDS and key not in _NEGATIVE
 
 
 class Text:
@@ -45,13 +48,16 @@ class Text:
     def content(self) -> list[Token]:
         """The tokens that carry meaning. The last letter of `vitamin A` does."""
         is_named_by_letter = _LAST_LETTER.search(self.text[-2:]) is not None
-        meaningful = [token for token in self.tokens if token.key not in _SILENT]
-        return meaningful + self.tokens[-1:] if is_named_by_letter and self.tokens[-1].key in _SILENT else meaningful
+        meaningful = [token for token in self.tokens if not _is_silent(token.key)]
+        if is_named_by_letter and _is_silent(self.tokens[-1].key):
+            meaningful.append(self.tokens[-1])
+        return meaningful
 
     @cached_property
     def core(self) -> list[Token]:
         """The tokens without the small words that lead them: `in the Alps` is `Alps`."""
-        return self.tokens[next((i for i, token in enumerate(self.tokens) if token.key not in _LEADING), 0) :]
+        first = next((place for place, token in enumerate(self.tokens) if token.key not in _LEADING), 0)
+        return self.tokens[first:]
 
     @cached_property
     def key(self) -> str:
@@ -64,16 +70,20 @@ class Text:
 
     @cached_property
     def is_formula(self) -> bool:
-        """`5 m/s` could be one, but is a quantity."""
-        return algebra.is_formula(self.text) and not (self.is_value and self.core[0][1:3] == (0, len(self.text)))
+        """Whether the text is algebra. `5 m/s` looks like it, but is a quantity."""
+        is_one_quantity = self.is_value and (self.core[0].start, self.core[0].end) == (0, len(self.text))
+        return algebra.is_formula(self.text) and not is_one_quantity
 
     @cached_property
     def members(self) -> list[frozenset[str]]:
         """The words of each entry, if the text is a short list such as `carbon, hydrogen and oxygen`."""
-        entries = [
-            keys for entry in _BETWEEN_MEMBERS.split(self.text.lower()[:400]) if (keys := Text(entry).keys - _SILENT)
-        ]
-        return entries if len(entries) > 2 or (len(entries) == 2 and _AND.search(self.text)) else []
+        entries = []
+        for entry in _BETWEEN_MEMBERS.split(self.text.lower()[:_LONGEST_LIST]):
+            if keys := frozenset(key for key in Text(entry).keys if not _is_silent(key)):
+                entries.append(keys)
+        # Two entries with only a comma between them are more often a place and its region.
+        is_list = len(entries) > 2 or (len(entries) == 2 and _AND.search(self.text))
+        return entries if is_list else []
 
     def index(self, position: int) -> int:
         """The first token that begins at or after a position."""
@@ -111,10 +121,12 @@ class Text:
         return None if parted else self.tokens[index + step]
 
 
-@lru_cache(maxsize=4096)
-def phrase(text: str) -> Text:
-    """An answer, an option or a question, which many replies share."""
+def _phrase(text: str) -> Text:
     return Text(plain(text))
+
+
+phrase = cached_by_language(_phrase, _PHRASES_KEPT)
+"""An answer, an option or a question as a `Text`. Many replies share it, so it is cached."""
 
 
 def same(gold: Token, given: Token) -> bool:
@@ -143,7 +155,7 @@ def _as_date(value: Quantity | Date) -> Date:
     return Date(int(value.value)) if 100 <= value.value <= 2500 and value.value.is_integer() else Date()
 
 
-@lru_cache(maxsize=65536)
+@cached_by_language
 def _similar_words(gold: str, given: str) -> bool:
     if not (gold.isalpha() and given.isalpha()) or max(len(gold), len(given)) > 40:
         return False

@@ -42,8 +42,17 @@ def _read(text: str) -> Any:
     return sympy.And(*relations).as_set() if relations else sides[0]
 
 
+def _is_same_equation(first: str, second: str) -> bool:
+    """Two equations say the same if one is a multiple of the other, once all terms are on one side."""
+    (left, right), (other_left, other_right) = (map(_expression, text.split("=")) for text in (first, second))
+    ratio = sympy.simplify((left - right) / (other_left - other_right))
+    return bool(ratio.is_number and ratio.is_finite and ratio != 0)
+
+
 def _compare(first: str, second: str) -> str:
     try:
+        if "=" in first:
+            return "equal" if _is_same_equation(first, second) else "other"
         gold, given = _read(first), _read(second)
         if not (isinstance(gold, sympy.Expr) and isinstance(given, sympy.Expr)):
             return "equal" if gold == given else "other"

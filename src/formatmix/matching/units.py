@@ -5,7 +5,7 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from formatmix.matching.lexicon import names, one_of, words
+from formatmix.matching.lexicon import Pattern, cached_by_language, compiled, names, one_of, values, words
 
 if TYPE_CHECKING:
     from pint import UnitRegistry
@@ -33,16 +33,26 @@ class Quantity(NamedTuple):
 PERCENT = Unit("", 0.01)
 _DEGREE, _TEMPERATURE = "radian", "kelvin"
 _NOT_IN_PINT = ("dollar", "euro", "yuan", "BC", "AD")
-_NAMES = {name: unit for unit, listed in names("units").items() for name in listed}
-_NOT_UNITS = {word for word in words("function") if len(word) > 1} | {"a", "e", "i", "k"}
-_POWERS = {"square": 2, "sq": 2, "cubic": 3, "平方": 2, "立方": 3, "squared": 2, "cubed": 3}
-# `km`, `square feet`, `s^-2`, `m3`, `metres cubed`
-_TERM = re.compile(
-    rf"(?:(square|sq|cubic|平方|立方)\.? ?)?((?ai:{one_of(list(_NAMES))})(?:(?<![A-Za-z])|(?![A-Za-z]))"
-    r"|[%‰°]|[A-Za-zμΩÅ]{1,20}+)(?:(?:\^\(?|(?<=[mst]))(-?[1-4])(?![\d.]\d|\d)\)?| (squared|cubed))?"
-)
 # What stands between the terms of `m/s`, `J/(kg K)`, `ft-lb` or `miles an hour`.
-_JOIN = re.compile(r"(?P<per> ?/ ?\(?| per | an? (?=hour|second)|每)| ?[·*] ?|[- ]")
+_JOIN = Pattern(r"(?P<per>\ ?/\ ?\(?|<<per>>) | \ ?[·*]\ ? | [-\ ]")
+_MOST_TERMS = 6
+
+
+@cached_by_language
+def _unit_names() -> dict[str, str]:
+    """For each name in a language's table, the unit as pint calls it."""
+    return {name: unit for unit, listed in names("units").items() for name in listed}
+
+
+@cached_by_language
+def _term_pattern() -> re.Pattern[str]:
+    """One term of a unit: `km`, `square feet`, `s^-2`, `m3`, `metres cubed`."""
+    return compiled(
+        rf"""(?:(?P<power_before>{one_of(list(values("powers_before")))})\.?\ ?)?
+        (?P<name>(?ai:{one_of(list(_unit_names()))})(?:(?<![A-Za-z])|(?![A-Za-z])) | [%‰°] | [A-Za-zμΩÅ]{{1,20}}+)
+        (?: (?:\^\(?|(?<=[mst]))(?P<exponent>-?[1-4])(?![\d.]\d|\d)\)?
+          | \ (?P<power_after>{one_of(list(values("powers_after")))}) )?"""
+    )
 
 
 @cache
@@ -56,13 +66,21 @@ def _registry() -> "UnitRegistry[Any]":
     return registry
 
 
-@lru_cache(maxsize=4096)
+@cached_by_language
 def _known_as(name: str) -> str | None:
-    """Pint's name for a unit. The case as written comes first, since mJ is not MJ."""
-    if name.lower() in _NAMES or name in _NOT_UNITS or (len(name) > 2 and name.lower() in _NOT_UNITS):
-        return _NAMES.get(name.lower())
+    """Pint's name for a unit, or None for a word that is no unit."""
+    if name.lower() in _unit_names():
+        return _unit_names()[name.lower()]
+    # Pint has a unit for almost any short word, such as `at`, `in` and `as`. Their capitals are often real units.
+    ordinary = {word for word in words("function") if len(word) > 1} | {*words("not_units")}
+    if name in ordinary or (len(name) > 2 and name.lower() in ordinary):
+        return None
+    # The case as written comes first, since mJ is not MJ.
     spellings = (name, name[0].lower() + name[1:], name.lower()) if len(name) > 1 else (name,)
-    return next((found[0][0] + found[0][1] for found in map(_registry().parse_unit_name, spellings) if found), None)
+    for spelling in spellings:
+        for prefix, unit, _ in _registry().parse_unit_name(spelling):
+            return prefix + unit
+    return None
 
 
 @lru_cache(maxsize=4096)
@@ -84,11 +102,13 @@ def read_unit(text: str, start: int) -> tuple[Unit, int] | None:
     """The unit that begins at `start`, and where it ends. All that follows a slash divides, as in `J/kg K`."""
     terms: list[str] = []
     end, sign = start, 1
-    while len(terms) < 6 and (term := _TERM.match(text, start)):
-        is_inch = term[2] == "in" and not text[term.end() : term.end() + 2].strip().isalnum()
-        if not (name := "inch" if is_inch else _known_as(term[2])):
+    while len(terms) < _MOST_TERMS and (term := _term_pattern().match(text, start)):
+        # `in` is the inch only where no word follows it.
+        is_inch = term["name"] == "in" and not text[term.end() : term.end() + 2].strip().isalnum()
+        name = "inch" if is_inch else _known_as(term["name"])
+        if not name:
             break
-        power = int(term[3] or _POWERS.get(term[1] or term[4], 1)) * sign
+        power = _power_of(term) * sign
         terms.append(name if power == 1 else f"{name} ** {power}")
         end = term.end()
         # `5% a year` is 5%, and the N of `30° N` is no newton.
@@ -97,6 +117,11 @@ def read_unit(text: str, start: int) -> tuple[Unit, int] | None:
         start, sign = join.end(), -1 if join["per"] else sign
     unit = unit_of(" * ".join(terms)) if terms else None
     return (unit, end) if unit else None
+
+
+def _power_of(term: re.Match[str]) -> int:
+    in_words = values("powers_before").get(term["power_before"]) or values("powers_after").get(term["power_after"])
+    return int(term["exponent"] or in_words or 1)
 
 
 def added(large: Quantity, small: Quantity) -> Quantity | None:
