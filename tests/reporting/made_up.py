@@ -3,10 +3,11 @@
 import json
 import re
 
+from formatmix.storage.stage import write_folder
+from formatmix.storage.manifests import GuardManifest
 from formatmix.core.records import Response
 from formatmix.evaluation.questions import Questions
-from formatmix.regression.forgetting.stored import GuardChange, GuardedModel, GuardRegression, GuardReply, GuardResult
-from formatmix.storage.store import Manifest, write_folder
+from formatmix.regression.forgetting.records import GuardChange, GuardedModel, GuardRegression, GuardReply, GuardResult
 from tests.evaluation.runs import save_run
 
 
@@ -62,7 +63,7 @@ def made_up_guard(out, tuned, *, words):
         GuardReply(prompt=f"Tell me about topic {n}.", lang="en", base="long " * 80, tuned="short " * words)
         for n in range(6)
     ]
-    write_folder(out, Manifest(kind="guard"), {"replies.jsonl": replies, "guard.json": result.to_json()})
+    write_folder(out, GuardManifest(), {"replies.jsonl": replies, "guard.json": result.to_json()})
     return out
 
 

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from formatmix.storage.manifests import StudyManifest
 from formatmix.evaluation.questions import Questions
 from formatmix.reporting.charts import Axis
 from formatmix.reporting.page import report
 from formatmix.storage.manifests import CorpusManifest
-from formatmix.storage.store import Manifest, write_manifest
+from formatmix.storage.store import write_manifest
 from tests.reporting.made_up import embedded, made_up_guard, made_up_run, solving, training
 from tests.samples import sum_corpus
 
@@ -40,7 +41,7 @@ def test_a_folder_of_runs_starts_with_base_and_counts_naturally(cli, corpus, bas
 def test_a_study_gives_its_own_runs_and_command(corpus, base, tmp_path):
     for name in ("full", "stale"):
         made_up_run(base.path.with_name(name), corpus, solving(9, 9, 9, 9))
-    manifest = Manifest(kind="study", settings={"command": "formatmix run --out x"}, summary={"runs": ["base", "full"]})
+    manifest = StudyManifest(settings={"command": "formatmix run --out x"}, summary={"runs": ["base", "full"]})
     write_manifest(tmp_path / "study", manifest)
     page = report(tmp_path / "study", tmp_path / "page.html")
     assert embedded(page, "index")["runs"] == ["base", "full"]
@@ -62,7 +63,7 @@ def test_other_banks_stand_beside_the_result_unless_the_model_has_changed(corpus
 def test_a_study_of_several_models_asks_which(cli, corpus, tmp_path):
     for model in ("small", "large"):
         made_up_run(tmp_path / "study" / model / "runs/base", corpus, solving(1, 1, 1, 1))
-    write_manifest(tmp_path / "study", Manifest(kind="study", summary={"runs": ["base"]}))
+    write_manifest(tmp_path / "study", StudyManifest(summary={"runs": ["base"]}))
     result = cli("report", tmp_path / "study", "--out", tmp_path / "page.html")
     assert result.code == 2
     assert f"pick one of {tmp_path / 'study/large'}, {tmp_path / 'study/small'}" in result.err
@@ -207,7 +208,7 @@ def test_unfinished_work_is_flagged_and_the_commands_start_with_build_and_hold_n
             sampling={"extra": extra},
             **common,
         )
-    write_manifest(tmp_path / "s", Manifest(kind="study", complete=False))
+    write_manifest(tmp_path / "s", StudyManifest(complete=False))
     text = report(tmp_path / "s", tmp_path / "page.html").read_text()
     for warning in ("base is unfinished", "the corpus was unfinished", "the study s is unfinished"):
         assert f"<b>Warning:</b> {warning}" in text

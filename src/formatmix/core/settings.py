@@ -190,15 +190,15 @@ def part_of(whole: Any, kind: type[S], **changes: Any) -> S:
     return kind(**inherited | changes)
 
 
-def recorded(settings: Any) -> dict[str, JsonValue]:
+def recorded(settings: Any, *, only: type | None = None) -> dict[str, JsonValue]:
     """The settings that decide a result, as its manifest holds them.
 
     A new field is recorded unless it opts out, so forgetting one cannot make a stale result pass for a fresh one. The
-    stage replaces paths and models by what identifies their content.
+    stage replaces paths and models by what identifies their content. `only` narrows it to the fields of a parent class.
     """
     return {
         one.name: to_jsonable_python(getattr(settings, one.name))
-        for one in fields(settings)
+        for one in fields(only or settings)
         if one.metadata.get("decides", True) and not one.metadata.get("once")
     }
 

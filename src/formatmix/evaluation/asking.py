@@ -44,7 +44,7 @@ class Asking:
     @property
     def description(self) -> dict[str, JsonValue]:
         """What sets this way of asking apart from the plain one."""
-        own, plain = recorded(part_of(self._settings, AskingSettings)), recorded(AskingSettings())
+        own, plain = recorded(self._settings, only=AskingSettings), recorded(AskingSettings())
         if self._templates:
             own["instructions"] = {name: list(texts) for name, texts in self._templates.items()}
         return {name: value for name, value in own.items() if value != plain[name] and name not in _RECORDED_APART}
