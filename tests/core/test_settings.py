@@ -17,7 +17,7 @@ from formatmix.evaluation.asking import Asking
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.settings import AskingSettings, EvalSettings
 from formatmix.mixing.settings import MixSettings
-from formatmix.models.repeat import repeat_command
+from formatmix.storage.commands import repeat_command
 from formatmix.study.settings import Study, command_of, study_of
 from formatmix.training.job import TrainSettings
 from tests.corpus.sample_banks import write_bank

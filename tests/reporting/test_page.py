@@ -41,7 +41,7 @@ def test_a_folder_of_runs_starts_with_base_and_counts_naturally(cli, corpus, bas
 def test_a_study_gives_its_own_runs_and_command(corpus, base, tmp_path):
     for name in ("full", "stale"):
         made_up_run(base.path.with_name(name), corpus, solving(9, 9, 9, 9))
-    manifest = StudyManifest(settings={"command": "formatmix run --out x"}, summary={"runs": ["base", "full"]})
+    manifest = StudyManifest(command="formatmix run --out x", summary={"runs": ["base", "full"]})
     write_manifest(tmp_path / "study", manifest)
     page = report(tmp_path / "study", tmp_path / "page.html")
     assert embedded(page, "index")["runs"] == ["base", "full"]

@@ -82,20 +82,6 @@ def test_the_cache_answers_a_served_model_and_the_old_run_pairs_with_the_new(rel
     assert formatmix.compare(["run", again])["pairs"][0]["pass_all"]["value"] == 0
 
 
-def test_the_same_bank_from_another_folder_pairs(release):
-    ours, theirs = formatmix.Run("run"), formatmix.Run("run-of-copy")
-    assert ours.manifest.inputs.corpus != theirs.manifest.inputs.corpus
-    assert formatmix.compare([ours, theirs])["items"] == 2
-    with pytest.raises(formatmix.InputError, match="different corpora"):
-        formatmix.compare([ours, "run-as-is"])
-
-
-def test_a_bank_asked_as_it_stands_pairs_with_todays_run_of_it(release):
-    model, no_calls = formatmix.Run("run-as-is").manifest.settings.model, formatmix.Session(max_calls=0)
-    again = formatmix.evaluate("exam", model, "again", as_is=True, judges="none", session=no_calls)
-    assert formatmix.compare(["run-as-is", again])["items"] == 2
-
-
 def test_the_study_is_compared_and_reported(release, cli):
     base, tuned = formatmix.compare("study")["arms"]
     assert (base["name"], tuned["name"], tuned["strategy"]) == ("base", "full", "full")

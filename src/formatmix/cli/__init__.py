@@ -11,7 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 from formatmix import __version__
 from formatmix.core.errors import FormatmixError, IncompleteError
 from formatmix.core.progress import log
-from formatmix.models.secrets import hide_secrets
+from formatmix.core.secrets import hide_secrets
 from formatmix.pretrained.process import tune_process
 
 # Each command is the function `command` in a module of this package, imported when it is used.

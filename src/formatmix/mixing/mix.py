@@ -35,8 +35,8 @@ from formatmix.mixing.targets import (
     reasons_first,
 )
 from formatmix.models.handle import ModelHandle
-from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
+from formatmix.storage.commands import repeat_command
 from formatmix.storage.folders import Corpus, Mix, Run
 from formatmix.storage.manifests import MixInputs, MixManifest, MixOptions, MixSummary
 from formatmix.storage.stage import Stage

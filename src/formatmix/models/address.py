@@ -2,4 +2,4 @@
 
 from formatmix.core.address import SERVED_MODEL, Address, public_name
 
-__all__ = ['Address', 'SERVED_MODEL', 'public_name']
+__all__ = ["SERVED_MODEL", "Address", "public_name"]

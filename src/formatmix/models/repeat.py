@@ -2,4 +2,4 @@
 
 from formatmix.storage.commands import repeat_command
 
-__all__ = ['repeat_command']
+__all__ = ["repeat_command"]

@@ -12,8 +12,8 @@ import numpy as np
 
 from formatmix.core.hashing import draw
 from formatmix.core.records import Item, Response
+from formatmix.core.secrets import hide_secrets
 from formatmix.diagnosis.evidence import TITLES
-from formatmix.models.secrets import hide_secrets
 from formatmix.reporting.results import Results, format_title
 from formatmix.statistics.item_scores import OUTCOMES, Scores
 from formatmix.storage.folders import Run

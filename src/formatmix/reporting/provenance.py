@@ -8,8 +8,8 @@ from pydantic import JsonValue
 
 from formatmix.core.progress import log
 from formatmix.core.prose import counted
+from formatmix.core.secrets import hide_secret_fields, hide_secrets
 from formatmix.evaluation.arms import training_of
-from formatmix.models.secrets import hide_secret_fields, hide_secrets
 from formatmix.reporting.charts import Bars, Chart
 from formatmix.reporting.explorer import shortened
 from formatmix.reporting.results import Results

@@ -9,10 +9,10 @@ from typing import Any
 
 from formatmix.core.progress import log
 from formatmix.core.settings import settings_of, takes
-from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.settings import SessionSettings
 from formatmix.pretrained.weights import locate
+from formatmix.storage.commands import repeat_command
 from formatmix.storage.folders import Mix
 from formatmix.storage.manifests import ModelManifest
 from formatmix.storage.stage import Stage

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import aiohttp
 from pydantic import BaseModel, JsonValue
 
-from formatmix.models.address import Address
+from formatmix.core.address import Address
 from formatmix.models.client.failures import FailedAttempt, Trouble, read_failure
 from formatmix.models.client.health import LONGEST_OUTAGE, LONGEST_REPLY
 from formatmix.models.client.traffic import pause

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from formatmix.core.errors import InputError
-from formatmix.models.secrets import hide_secrets
+from formatmix.core.secrets import hide_secrets
 from formatmix.models.started.command import HOST
 
 # Loading may take hours, with a download. A server that is at work goes on writing to its log.

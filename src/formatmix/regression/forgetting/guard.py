@@ -14,13 +14,13 @@ from formatmix.core.text import language_of
 from formatmix.evaluation.runs import FailedRepliesError
 from formatmix.models.handle import ModelHandle
 from formatmix.models.protocol import Reply, Request, RequestError
-from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.stream import for_each
 from formatmix.regression.forgetting.assessment import Assessment
 from formatmix.regression.forgetting.prompts import Instruction, in_turns, read_prompts, shipped_prompts
 from formatmix.regression.forgetting.records import GuardedModel, GuardReply, GuardResult
 from formatmix.regression.forgetting.stored import REPLIES_FILE, RESULT_FILE, Guard, which_model
+from formatmix.storage.commands import repeat_command
 from formatmix.storage.manifests import GuardInputs, GuardManifest, GuardModel, GuardModels
 from formatmix.storage.stage import Stage
 from formatmix.storage.store import OutputSettings, StrPath
