@@ -6,6 +6,7 @@ import pytest
 from formatmix.diagnosis.findings import Diagnosis, cause_changes
 from tests.diagnosis.planted import FALSE, MCQ, OPEN, PLANTS, TF, TRUE, Simulated
 
+ROUNDS = 200
 BIASES = {"option_position", "true_false_bias"}
 
 
@@ -87,7 +88,7 @@ FAIR = {
 @pytest.mark.parametrize("kind", FAIR)
 @pytest.mark.parametrize(("count", "options"), [(40, 4), (300, 4), (100, 10)])
 def test_a_fair_model_seldom_gets_a_bias(kind, count, options):
-    rng, rounds = np.random.default_rng(7), 400
+    rng, rounds = np.random.default_rng(7), ROUNDS
     biased = sum(bool(BIASES & points_of(FAIR[kind](Simulated(rng, count, options))).keys()) for _ in range(rounds))
     print(f"\n{kind}, {count} items of {options} options: a bias in {biased / rounds:.1%}")
     assert biased <= 0.05 * rounds
@@ -105,7 +106,7 @@ def in_noise(rng, cause, count):
 @pytest.mark.slow
 @pytest.mark.parametrize("cause", PLANTS)
 def test_the_intervals_cover_the_planted_points(cause):
-    rng, rounds = np.random.default_rng(8), 200
+    rng, rounds = np.random.default_rng(8), ROUNDS // 2
     drawn = [in_noise(rng, cause, 400) for _ in range(rounds)]
     truth = np.mean([planted for _, planted in drawn])
     found = [

@@ -7,7 +7,7 @@ from formatmix.cli.cells import change_cell, share_cell, table
 from formatmix.core.prose import hundredths, quoted
 from formatmix.diagnosis.evidence import TITLES
 from formatmix.regression.decision import IN_WORDS
-from formatmix.reporting.causes import causes_in_brief, changes_in_causes, gap_points, main_causes
+from formatmix.reporting.causes import causes_in_brief, changes_in_causes, gap_points, main_causes, unexplained_points
 from formatmix.reporting.finding import finding
 from formatmix.reporting.limits import limits
 from formatmix.reporting.sentences import FigurePath, labels_of, main_arms, pick
@@ -68,6 +68,8 @@ def _causes_in_full(arm: ArmResult, formats: int) -> str:
         value, low, high = each["points"]["value"], each["points"]["low"], each["points"]["high"]
         lines.append(f"- {TITLES[each['cause']]}, {value:.1f} points [{low:.1f}, {high:.1f}]. {each['evidence']}")
         lines.append(f"  {each['next_step']}")
+    if unexplained := round(unexplained_points(arm), 1):
+        lines.append(f"Errors that show no pattern account for {unexplained} points.")
     return "\n".join(lines)
 
 

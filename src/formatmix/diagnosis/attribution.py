@@ -92,7 +92,7 @@ def attribute(scores: Scores, suspects: SuspectItems | None = None) -> Attributi
     left_is = left_is - lucky_is
 
     # An item that only uncertain grades put into the gap may really be solved in no format.
-    doubtful_is = ~scores.enough_ifs(scores.correct_ifp & ~scores.unsure_ifp).any(axis=1)
+    doubtful_is = np.asarray(~scores.enough_ifs(scores.correct_ifp & ~scores.unsure_ifp).any(axis=1))
     blame_ifsp = _blame_ifsp(scores) * left_is[:, None, :, None]
     grader_ifsp = blame_ifsp * doubtful_is[:, None, :, None]
     blame_ifsp = blame_ifsp - grader_ifsp

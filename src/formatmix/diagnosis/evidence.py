@@ -7,7 +7,7 @@ import numpy as np
 
 from formatmix.core.prose import counted, listed
 from formatmix.diagnosis.attribution import NO_ANSWER, TRUNCATED, Attribution
-from formatmix.statistics.item_scores import CORRECT, PICKS, Flags, Scores
+from formatmix.statistics.item_scores import CORRECT, INCORRECT, PICKS, Flags, Scores
 from formatmix.statistics.result_types import Cause
 
 TITLES: dict[Cause, str] = {
@@ -70,10 +70,13 @@ def _true_false_bias(found: Attribution, items: int) -> Advice:
     def share(among_ip: Flags) -> str:
         return f"{bias.is_favoured_ip[among_ip].sum() / max(among_ip.sum(), 1):.0%}"
 
+    # A fixed verdict solves as many items as a random guess does, so those stay with guessing.
+    wins_by_luck = found.luck.lucky_is[scores.solved_ifs[:, column]].sum() >= 1
+    luck = " What it solves only through this habit counts as guessing." if wins_by_luck else ""
     return Advice(
         f"The model says “{bias.favoured[0]}” to {share(bias.tested_ip)} of the statements: "
         f"{share(bias.tested_ip & is_true_ip)} of the true ones and {share(bias.tested_ip & ~is_true_ip)} of the "
-        "false ones.",
+        f"false ones.{luck}",
         "Train on paired true and false statements about each item: `formatmix mix --strategy full`.",
     )
 
@@ -109,12 +112,11 @@ def _grader(found: Attribution, items: int) -> Advice:
 def _item(found: Attribution, items: int) -> Advice:
     suspects = found.suspects
     assert suspects is not None
-    in_gap_i = found.portions["item"].share_i > 0
     signs = {
         "solve {} as multiple choice and not as an open question": suspects.only_with_options_i,
         "agree on the same wrong option in {}": suspects.other_answer_i,
     }
-    counts = {sign: np.count_nonzero(suspect_i * in_gap_i) for sign, suspect_i in signs.items()}
+    counts = {sign: int(np.count_nonzero(suspect_i)) for sign, suspect_i in signs.items()}
     seen = [sign.format(counted(count, "item")) for sign, count in counts.items() if count]
     models = "Both models" if suspects.models == 2 else f"All {suspects.models} models"
     return Advice(
@@ -126,10 +128,19 @@ def _item(found: Attribution, items: int) -> Advice:
 def _guessing(found: Attribution, items: int) -> Advice:
     candidates, lucky = (each.mean(axis=1).sum() for each in (found.luck.candidate_is, found.luck.lucky_is))
     explained = "all of them" if round(lucky) == round(candidates) else f"about {round(lucky):,} of them"
+    next_step = "There is nothing to fix: nothing shows that the model knew these answers."
+    # Luck is all that such an item shows, but the model may know it and not have said so.
+    scores = found.scores
+    free_text_ifp = scores.outcome_ifp[:, (scores.chance_if == 0).all(axis=0)]
+    silent_i = np.isin(free_text_ifp, (NO_ANSWER, TRUNCATED)).sum(axis=(1, 2)) > (free_text_ifp == INCORRECT).sum(
+        axis=(1, 2)
+    )
+    if silent := round(found.luck.lucky_is.mean(axis=1) @ silent_i):
+        next_step += f" On {silent:,} of them, though, most free-text replies were cut off or held no answer."
     return Advice(
         f"The model solves {counted(max(1, round(candidates)), 'item')} only where a guess can win, and chance "
         f"explains {explained}.",
-        "There is nothing to fix: nothing shows that the model knew these answers.",
+        next_step,
     )
 
 

@@ -12,7 +12,7 @@ from formatmix.diagnosis.attribution import Attribution, attribute
 from formatmix.diagnosis.evidence import ADVICE
 from formatmix.diagnosis.suspect_items import SuspectItems
 from formatmix.statistics.intervals import ALPHA, holm, mcnemar
-from formatmix.statistics.item_scores import INCORRECT, Scores
+from formatmix.statistics.item_scores import INCORRECT, Flags, Scores
 from formatmix.statistics.result_types import Cause, CauseChange, CauseFinding, Figure
 
 _EXAMPLES = 10
@@ -23,6 +23,24 @@ _LEAST_PART_LISTED = 0.1
 def _in_points(figure: Figure) -> Figure:
     value, low, high = (100 * (each or 0) for each in (figure["value"], figure["low"], figure["high"]))
     return {"value": value, "low": low, "high": high}
+
+
+def _behind(attribution: Attribution, cause: Cause) -> Flags:
+    """The items that show a cause. A cause that no item shows is no finding."""
+    scores, share_i = attribution.scores, attribution.portions[cause].share_i
+    if cause == "item" and attribution.suspects:
+        # With a wrong key, an item is often solved in no format. It is outside the gap then, and still needs a check.
+        return attribution.suspects.suspect_i > 0
+    solved_ifs = scores.solved_ifs
+    gap_i = (solved_ifs.any(axis=1) & ~solved_ifs.all(axis=1)).mean(axis=1)
+    has_part_i = share_i > 1e-9
+    if (has_large_part_i := has_part_i & (share_i >= _LEAST_PART_LISTED * gap_i)).any():
+        return np.asarray(has_large_part_i)
+    if not has_part_i.any() and (bias := attribution.biases.get(cause)):
+        # A bias that shows only on items which the model does not know costs no points. It still has evidence.
+        wrong_ip = scores.outcome_ifp[:, scores.formats.index(bias.format)] == INCORRECT
+        return np.asarray((bias.is_favoured_ip & wrong_ip).any(axis=1))
+    return has_part_i
 
 
 def pooled(seeds: Sequence[Scores]) -> Scores:
@@ -56,18 +74,9 @@ class Diagnosis:
     def item_ids(self, cause: Cause) -> list[str]:
         """The items behind a finding, those that it explains most fully first."""
         assert self.attribution is not None
-        scores, share_i = self.attribution.scores, self.attribution.portions[cause].share_i
-        solved_ifs = scores.solved_ifs
-        gap_i = (solved_ifs.any(axis=1) & ~solved_ifs.all(axis=1)).mean(axis=1)
-        listed_i = (share_i > 0) & (share_i >= _LEAST_PART_LISTED * gap_i)
-        if not listed_i.any():
-            listed_i = share_i > 0
-        if not listed_i.any() and (bias := self.attribution.biases.get(cause)):
-            # A bias that shows only on items which the model does not know costs no points. It still has evidence.
-            wrong_ip = scores.outcome_ifp[:, scores.formats.index(bias.format)] == INCORRECT
-            listed_i = (bias.is_favoured_ip & wrong_ip).any(axis=1)
-        rows = sorted(np.flatnonzero(listed_i), key=lambda row: -share_i[row].round(9))
-        return [scores.items[row].id for row in rows]
+        share_i = self.attribution.portions[cause].share_i
+        rows = sorted(np.flatnonzero(_behind(self.attribution, cause)), key=lambda row: -share_i[row].round(9))
+        return [self.attribution.scores.items[row].id for row in rows]
 
     @cached_property
     def findings(self) -> list[CauseFinding]:
@@ -76,8 +85,7 @@ class Diagnosis:
             return []
         found: list[CauseFinding] = []
         for cause, portion in self.attribution.portions.items():
-            if portion.share_i.sum() > 1e-9 or cause in self.attribution.biases:
-                ids = self.item_ids(cause)
+            if ids := self.item_ids(cause):
                 advice = ADVICE[cause](self.attribution, len(ids))
                 found.append(
                     {

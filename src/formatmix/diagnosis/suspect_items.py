@@ -47,12 +47,16 @@ def _only_with_options(models: Sequence[Scores]) -> Floats:
     if OpenQuestion.name not in formats:
         return np.zeros(items)
     choice, open_question = formats.index(SOURCE_FORMAT), formats.index(OpenQuestion.name)
-    shows_mi = []
+    shows_mi, produces_mi = [], []
     for scores in models:
         # A refusal or a cut-off reply says nothing about the item, so only wrong answers count.
         wrong_is = scores.enough_ifs(scores.outcome_ifp == INCORRECT)[:, open_question]
         shows_mi.append((scores.solved_ifs[:, choice] & wrong_is).mean(axis=1) > 0.5)
+        produces_mi.append(scores.solved_if[:, choice] & scores.solved_if[:, open_question])
     in_all_i, rate_m = np.all(shows_mi, axis=0), np.mean(shows_mi, axis=1)
+    # Models that seldom produce what they recognise fail the same hard items, through no fault of the items.
+    if (np.sum(produces_mi, axis=1) <= np.sum(shows_mi, axis=1) - in_all_i.sum()).any():
+        return np.zeros(items)
     if binomial_tail(in_all_i.sum(), items, rate_m.prod()) >= ALPHA:
         return np.zeros(items)
 

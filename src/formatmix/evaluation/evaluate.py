@@ -19,6 +19,7 @@ from formatmix.evaluation.first_letter import is_scored_by_first_letter, likelie
 from formatmix.evaluation.questions import Questions, questions_of
 from formatmix.evaluation.runs import failed, graded, raise_for_failures, run_manifest, write_run
 from formatmix.evaluation.settings import EvalSettings
+from formatmix.evaluation.spool import Spool
 from formatmix.grading.graders import expect_judging, open_grader
 from formatmix.grading.rules import Task
 from formatmix.leakage.trained_on import items_trained_on
@@ -123,12 +124,12 @@ class Evaluation:
         tasks = (Task.of(call.variant) for call in self._calls(questions))
         expect_judging(self.session, how, tasks)
 
-    async def responses(self, questions: Questions) -> list[Response]:
+    async def responses(self, questions: Questions) -> Collection[Response]:
         """Ask and grade, in the order of the questions. It may be called many times within one `Session.run`."""
         asking, grader = self._asking(questions), await open_grader(self.session, self.settings)
         model = await self.model.open()
-        by_place: dict[int, Response] = {}
-        ungraded: dict[int, Reply | str] = {}
+        by_place = Spool[Response](lambda response: response.response)
+        ungraded = Spool[Reply | str](lambda reply: reply.text if isinstance(reply, Reply) else reply)
         first_letters: dict[int, str] = {}
 
         async def grade(advance: Callable[[int], None], call: _Call) -> None:
@@ -173,7 +174,7 @@ class Evaluation:
             calls = (call for call in self._calls(questions) if call.place not in by_place)
             rest = (call for call in calls if (call.variant.item_id, call.variant.format) in tied)
             await ask(f"{label}, ties", len(tied) * (questions.paraphrases - first), rest)
-        return [by_place[place] for place in sorted(by_place)]
+        return by_place.values()
 
     def store(
         self,

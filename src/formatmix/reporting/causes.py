@@ -9,7 +9,8 @@ from formatmix.reporting.tuning import tuned_pairs
 from formatmix.statistics.result_types import ArmResult, CauseFinding, ComparisonResult
 
 _MAIN_CAUSES = 3
-_BIASES = ("option_position", "true_false_bias")
+# These matter even where they cost few points, as a bias does in a model that knows little.
+_ALWAYS_NAMED = ("option_position", "true_false_bias", "item")
 
 
 def gap_points(arm: ArmResult) -> float:
@@ -18,13 +19,18 @@ def gap_points(arm: ArmResult) -> float:
 
 
 def main_causes(arm: ArmResult) -> list[CauseFinding]:
-    """The largest causes, and any bias. A bias may cost few points only because the model knows little."""
-    return [each for rank, each in enumerate(arm["diagnosis"]) if rank < _MAIN_CAUSES or each["cause"] in _BIASES]
+    """The largest causes, with any bias and any suspect items."""
+    return [each for rank, each in enumerate(arm["diagnosis"]) if rank < _MAIN_CAUSES or each["cause"] in _ALWAYS_NAMED]
+
+
+def unexplained_points(arm: ArmResult) -> float:
+    """The part of the gap that is left to errors with no pattern."""
+    return max(0.0, gap_points(arm) - sum(each["points"]["value"] or 0 for each in arm["diagnosis"]))
 
 
 def causes_in_brief(arm: ArmResult) -> str:
     causes = [f"{IN_A_SENTENCE[each['cause']]} ({each['points']['value']:.1f})" for each in main_causes(arm)]
-    return f"{quoted(arm['name'])} has a gap of {gap_points(arm):.1f} points, and shows {listed(causes)}."
+    return f"In {quoted(arm['name'])}, the gap of {gap_points(arm):.1f} points is traced to {listed(causes)}."
 
 
 def changes_in_causes(compared: ComparisonResult) -> Iterator[str]:

@@ -76,9 +76,10 @@ def _formats_that_differ(lead: Pair) -> Iterator[str]:
 def _unrelated_arms(compared: ComparisonResult, lead: Pair) -> Finding:
     """No arm is the baseline here, so nothing in these sentences follows the order of the runs."""
     first, second = arm_named(compared, lead["after"]), arm_named(compared, lead["before"])
+    items = counted(compared["items"], "item")
     quality = "consistent" if len(compared["formats"]) > 1 else "accurate"
     scores = (
-        f"solves {percent(first['pass_all']['value'])} of {counted(compared['items'], 'item')}"
+        f"solves {percent(first['pass_all']['value'])} of {items}"
         f"{in_every_format(compared)}, against {percent(second['pass_all']['value'])}: a difference of "
         f"{change_with_interval(lead['pass_all'])}."
     )
@@ -89,11 +90,12 @@ def _unrelated_arms(compared: ComparisonResult, lead: Pair) -> Finding:
             f"{quoted(first['name'])} is significantly more {quality} than {quoted(second['name'])}{rank}. It {scores}"
         )
     else:
+        tie = f"Both solve {share_with_interval(first['pass_all'])} of {items}{in_every_format(compared)}."
+        is_tie = first["pass_all"]["value"] == second["pass_all"]["value"]
         rank = f", the most {quality} of the {others + 2} models," if others else ""
         sentence = (
             f"{quoted(first['name'], second['name'])}{rank} do not differ significantly in {main_statistic(compared)}. "
-            f"{quoted(first['name'])} {scores}"
-        )
+        ) + (tie if is_tie else f"{quoted(first['name'])} {scores}")
     return Finding(sentence, list(_formats_that_differ(lead)))
 
 

@@ -68,7 +68,9 @@ def _in_order(runs: Sequence[Run], names: Sequence[str], guards: Sequence[StrPat
     places = list(range(len(runs)))
     if roots and arms[0] not in roots:
         return sorted(places, key=lambda place: place not in roots[0].members)
-    return sorted(places, key=names.__getitem__) if by_name and not roots else places
+    return (
+        sorted(places, key=lambda place: (names[place].casefold(), names[place])) if by_name and not roots else places
+    )
 
 
 def results_by_corpus(runs: Sequence[Run], labels: Sequence[str] = (), guards: Sequence[StrPath] = ()) -> list[Results]:

@@ -65,5 +65,6 @@ def share_with_interval(figure: Figure) -> str:
 
 
 def change_with_interval(figure: Figure) -> str:
-    interval = f" (95% CI {span(figure, points)})" if span(figure) else ""
+    # Where no item differs, resampling gives an interval of no width, which would claim a certain tie.
+    interval = f" (95% CI {span(figure, points)})" if figure["low"] != figure["high"] else ""
     return f"{points(figure['value'])} points{interval}"
