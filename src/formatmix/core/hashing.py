@@ -23,11 +23,16 @@ def file_digest(path: Path) -> str:
 
 def draw(*key: object) -> float:
     """A number in [0, 1) that depends on the key alone, so that no draw moves when other items are added."""
+    # Thirteen hexadecimal digits are 52 bits, which a float holds exactly.
     return int(digest(*key)[:13], 16) / 16**13
 
 
 def shuffled(values: Iterable[T], *key: object) -> list[T]:
     """The values in an order fixed by the key."""
     prefix = digest(*key)
-    ranked = ((hashlib.sha256(f"{prefix}{i}".encode()).digest(), value) for i, value in enumerate(values))
-    return [value for _, value in sorted(ranked, key=lambda pair: pair[0])]
+    listed = list(values)
+
+    def rank(place: int) -> bytes:
+        return hashlib.sha256(f"{prefix}{place}".encode()).digest()
+
+    return [listed[place] for place in sorted(range(len(listed)), key=rank)]

@@ -36,7 +36,9 @@ def read_lines(source: Path | BinaryIO, parse: Callable[[bytes], T]) -> Iterator
 
 def numbered_lines(file: BinaryIO, name: object) -> Iterator[tuple[int, bytes]]:
     """The lines that are not blank, for a caller that reports a bad line and reads on."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+    # Reading stops just past the limit, so that a file without line ends is never read into memory.
+    lines = iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")
+    for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE_BYTES:
             raise InputError(f"{name}, line {number}: the line is longer than {MAX_LINE_BYTES:,} bytes")
         if line := line.removeprefix(codecs.BOM_UTF8).strip():

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 
 log = logging.getLogger("formatmix")
@@ -12,26 +12,34 @@ log = logging.getLogger("formatmix")
 _SECONDS_BETWEEN_LINES = 15
 
 
-@contextmanager
-def progress(task: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yield a function that counts finished steps. It draws a bar on a terminal, and logs lines elsewhere."""
+Advance = Callable[[int], None]
+
+
+def progress(task: str, total: int) -> AbstractContextManager[Advance]:
+    """Yields a function that counts finished steps. It draws a bar on a terminal, and logs lines elsewhere."""
     if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
-        from rich import progress as bars
-        from rich.console import Console
+        return _bar(task, total)
+    return _logged_lines(task, total)
 
-        columns = (
-            bars.TextColumn("{task.description}", markup=False),
-            bars.BarColumn(),
-            bars.MofNCompleteColumn(),
-            bars.TimeRemainingColumn(elapsed_when_finished=True),
-        )
-        with bars.Progress(
-            *columns, console=Console(stderr=True), refresh_per_second=2, redirect_stdout=False
-        ) as display:
-            bar = display.add_task(task, total=total)
-            yield lambda steps: display.advance(bar, steps)
-        return
 
+@contextmanager
+def _bar(task: str, total: int) -> Iterator[Advance]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), refresh_per_second=2, redirect_stdout=False) as display:
+        bar = display.add_task(task, total=total)
+        yield lambda steps: display.advance(bar, steps)
+
+
+@contextmanager
+def _logged_lines(task: str, total: int) -> Iterator[Advance]:
     done = 0
     shown_done, shown_at = 0, time.monotonic()
 
@@ -43,7 +51,7 @@ def progress(task: str, total: int) -> Iterator[Callable[[int], None]]:
             # The wait for the first step is mostly loading, and says nothing about the pace.
             shown_done, shown_at = done, now
         elif now - shown_at >= _SECONDS_BETWEEN_LINES and done > shown_done:
-            # The recent pace, because saved work goes by at once and would flatter an average.
+            # Use the recent pace. Cached replies go by at once, and would make the average too fast.
             left = (total - done) * (now - shown_at) / (done - shown_done)
             log.info("%s: %s of %s, %s left", task, f"{done:,}", f"{total:,}", timedelta(seconds=round(left)))
             shown_done, shown_at = done, now

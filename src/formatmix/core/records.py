@@ -74,7 +74,7 @@ class Origin(Record):
     writer: str
     accepted_by: tuple[str, ...] = ()
     frame: FrameKind | None = None
-    """Set where the question is quoted in a fixed frame, alone or with its options, and was not made a sentence."""
+    """Set where the question was not rewritten as a sentence, but is quoted in a template, alone or with options."""
 
 
 class Variant(Record):
@@ -109,10 +109,11 @@ class Response(Record):
     response: str
     outcome: Outcome
     sure: bool
+    """Whether the grader was certain. A judge is asked about the replies of which the rules are not."""
     graded_by: str
     """`rules`, or the names of the judges that voted."""
     reason: str = ""
-    """Why the reply was graded so, or why the request failed."""
+    """Why the reply got this grade, or why the request failed."""
     picked: str | None = None
     """The option's letter, or `true` or `false`, that the reply settles on. Free text and non-answers have none."""
     first_letter: str | None = None

@@ -1,4 +1,4 @@
-"""What every stage must agree on about a piece of text: its language, its identity, its blank."""
+"""What every stage must agree on about a text: its language, its number of words, and when two texts are equal."""
 
 import re
 import unicodedata
@@ -20,11 +20,14 @@ _FORMULA = re.compile(r"\$[^$]*\$|\\[A-Za-z]+")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 # These words settle most English questions, which saves the second that the identifier takes to load.
 _ENGLISH = re.compile(r"\b(?:the|and|with|that|which|what)\b|^(?:The|Which|What|How|Who|Where|When|Why)\b")
+# The identifier overrules the surrounding language only on this many different words, and only for a language that has
+# at least this probability and is this many times as likely.
 _FEWEST_WORDS = 4
-_CLEAR_CHANCE = 0.5
-_CLEAR_ODDS = 15
+_LEAST_PROBABILITY = 0.5
+_LEAST_ODDS = 15
 _TEXTS_SAMPLED = 16
 _CHARACTERS_READ = 1000
+_FEWEST_CHARACTERS_OF_A_TEXT = 60
 _SPACE = re.compile(r"\s+")
 # Signs, operators and marks beside digits are content: they tell "1.5" from "15" and "(1+2)*3" from "1+2*3".
 _CONTENT = re.compile(
@@ -46,36 +49,45 @@ def language_of(text: str, usual: str = "en") -> str:
     text = _FORMULA.sub(" ", text)
     if not text.isascii():
         han, latin = len(HAN.findall(text)), len(_LATIN_WORD.findall(text))
-        if 4 * len(_KANA_OR_HANGUL.findall(text)) > han + latin or len(_OTHER_SCRIPT.findall(text)) > han + 5 * latin:
-            return _clear_language(text, usual) or (usual if usual not in ("en", "zh") else _ranking(text)[0][0])
-        if 2 * han > latin:
-            return "ja" if usual == "ja" else "zh"
+        # Japanese mixes a few kana with many Chinese characters. A Latin word is worth about five letters.
+        japanese_or_korean = 4 * len(_KANA_OR_HANGUL.findall(text)) > han + latin
+        in_another_script = len(_OTHER_SCRIPT.findall(text)) > han + 5 * latin
+        if japanese_or_korean or in_another_script:
+            # The script rules out English and Chinese, so the identifier's best guess is better than either.
+            fallback = _ranking(text)[0][0] if usual in ("en", "zh") else usual
+            return _certain_language(text, usual) or fallback
+        mostly_han = 2 * han > latin
         # A row of numbers shows its language by its commas alone.
-        if "，" in text and not latin:
+        numbers_with_wide_commas = "，" in text and not latin
+        if mostly_han or numbers_with_wide_commas:
             return "ja" if usual == "ja" else "zh"
-    usual = "en" if usual == "zh" else usual
-    if (usual == "en" and _ENGLISH.search(text)) or len(set(_WORD.findall(text))) < _FEWEST_WORDS:
+    if usual == "zh":
+        usual = "en"
+    plainly_english = usual == "en" and _ENGLISH.search(text)
+    if plainly_english or len(set(_WORD.findall(text))) < _FEWEST_WORDS:
         return usual
-    return _clear_language(text, usual) or usual
+    return _certain_language(text, usual) or usual
 
 
 def languages_of(texts: Sequence[str]) -> list[str]:
-    """The language of each text of one file. Texts that say too little get that of the file as a whole."""
+    """The language of each text of one file. A text that is too short to tell gets that of the file as a whole."""
     sample = texts[:: len(texts) // _TEXTS_SAMPLED + 1]
-    others = [text[:_CHARACTERS_READ] for text in sample if not _ENGLISH.search(text)]
+    not_english = [text[:_CHARACTERS_READ] for text in sample if not _ENGLISH.search(text)]
     usual = "en"
-    if 2 * len(others) > len(sample):
-        # Spread over many texts, so that one long passage does not speak for the file.
-        usual = language_of(" ".join(text[: max(60, _CHARACTERS_READ // len(others))] for text in others))
+    if 2 * len(not_english) > len(sample):
+        # Read the start of many texts, so that one long passage does not speak for the file.
+        length = max(_FEWEST_CHARACTERS_OF_A_TEXT, _CHARACTERS_READ // len(not_english))
+        usual = language_of(" ".join(text[:length] for text in not_english))
     return [language_of(text, usual) for text in texts]
 
 
-def _clear_language(text: str, usual: str) -> str | None:
+def _certain_language(text: str, usual: str) -> str | None:
+    """The identifier's best guess, if it is confident enough to overrule the surrounding language."""
     ranking = _ranking(text)
-    language, chance = ranking[0]
-    clear = chance >= max(_CLEAR_CHANCE, _CLEAR_ODDS * dict(ranking).get(usual, 0))
-    # What looks like Latin is a term of medicine or law, and Chinese is told by counting its characters.
-    return language if clear and language not in ("la", "zh") else None
+    language, probability = ranking[0]
+    needed = max(_LEAST_PROBABILITY, _LEAST_ODDS * dict(ranking).get(usual, 0))
+    # What looks like Latin is a term of medicine or law, and Chinese is recognised by counting its characters.
+    return language if probability >= needed and language not in ("la", "zh") else None
 
 
 def _ranking(text: str) -> list[tuple[str, float]]:
