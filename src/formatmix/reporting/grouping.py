@@ -6,8 +6,8 @@ from formatmix.comparison.lineage import bases_of
 from formatmix.core.errors import InputError
 from formatmix.core.progress import log
 from formatmix.core.prose import counted, listed
+from formatmix.core.secrets import hide_secrets
 from formatmix.evaluation.arms import arms_of, run_names
-from formatmix.models.secrets import hide_secrets
 from formatmix.regression.forgetting.stored import guards_of
 from formatmix.reporting.results import Results
 from formatmix.storage.folders import Run

@@ -16,7 +16,6 @@ from formatmix.core.prose import folder_name, listed
 from formatmix.core.settings import setting, settings_of, takes
 from formatmix.core.text import tidy
 from formatmix.evaluation.finding_runs import find_runs
-from formatmix.models.repeat import repeat_command
 from formatmix.reporting import provenance
 from formatmix.reporting.causes import causes_in_brief, changes_in_causes
 from formatmix.reporting.charts import Chart
@@ -34,6 +33,7 @@ from formatmix.reporting.sentences import main_arms
 from formatmix.reporting.tables import Table
 from formatmix.reporting.tuning import regressions
 from formatmix.statistics.result_types import Regression
+from formatmix.storage.commands import repeat_command
 from formatmix.storage.store import StrPath, write_text
 
 _SIGNATURE = b'<meta name="generator" content="formatmix'

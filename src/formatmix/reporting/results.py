@@ -11,9 +11,9 @@ from formatmix.core.prose import UNDEFINED as UNDEFINED
 from formatmix.core.prose import counted as counted
 from formatmix.core.prose import percent as percent
 from formatmix.core.prose import points as points
+from formatmix.core.secrets import hide_secrets
 from formatmix.diagnosis.findings import Diagnosis
 from formatmix.evaluation.arms import Arm
-from formatmix.models.secrets import hide_secrets
 from formatmix.regression.forgetting.stored import RunGuard
 from formatmix.reporting.sentences import FigurePath, labels_of, main_arms, main_statistic, pick
 from formatmix.statistics.item_scores import Scores
