@@ -73,6 +73,11 @@ class Simulated:
         self.picks(MCQ, where, (self.gold + self.rng.integers(1, self.options, where.shape)) % self.options)
         return self.picks(TF, where, TRUE + FALSE - self.truth).in_free_text(where, "incorrect")
 
+    def believes_a_wrong_option(self, where):
+        """It rejects every statement but those that claim its own answer."""
+        claims_its_answer = (self.truth == FALSE) & self.replies(1 / (self.options - 1))
+        return self.errs(where).picks(TF, where, np.where(claims_its_answer, TRUE, FALSE))
+
     def scores(self):
         scores = Scores(items_with(self.count, self.options), tuple(FORMATS), self.outcome.copy(), self.unsure.copy())
         return replace(scores, picked_ifp=self.picked.copy(), tokens_ifp=np.full(self.outcome.shape, 64, np.int32))

@@ -80,6 +80,7 @@ def test_a_consistent_model_has_no_findings():
 FAIR = {
     "guesses what it does not know": lambda model: model.guesses(model.some_items(0.6)),
     "slips on single replies": lambda model: model.errs(model.replies(0.25)),
+    "believes wrong options": lambda model: model.believes_a_wrong_option(model.some_items(0.4)),
     "is wrong on whole items": lambda model: model.errs(model.some_items(0.4)),
 }
 

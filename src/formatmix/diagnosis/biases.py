@@ -39,6 +39,19 @@ def _is_significant(excess_i: Floats, alpha: float) -> bool:
     return bool(excess_i.sum() > NormalDist().inv_cdf(1 - alpha) * spread)
 
 
+def _may_be_mistaken_i(scores: Scores) -> Flags:
+    """The items on which every multiple-choice reply is wrong.
+
+    A model that believes one wrong option rejects the right one and the other wrong ones. It says "false" to most
+    statements about that item, and has no bias.
+    """
+    if SOURCE_FORMAT not in scores.formats:
+        return np.zeros(len(scores.items), np.bool_)
+    column = scores.formats.index(SOURCE_FORMAT)
+    is_wrong_ip = scores.outcome_ifp[:, column] == INCORRECT
+    return np.asarray((is_wrong_ip == scores.graded_ifp[:, column]).all(axis=1))
+
+
 def _bias(scores: Scores, format: str, chance_i_by_pick: dict[str, Floats], testable_i: Flags) -> Bias | None:
     column = scores.formats.index(format)
     picked_ip = scores.picks_ifp[:, column]
@@ -52,6 +65,8 @@ def _bias(scores: Scores, format: str, chance_i_by_pick: dict[str, Floats], test
     favoured = []
     for pick, chance_i in chance_i_by_pick.items():
         excess_i = (wrong_ip & (picked_ip == PICKS.index(pick))).sum(axis=1) - chance_i * wrong_ip.sum(axis=1)
+        if pick == "false":
+            excess_i = excess_i * ~_may_be_mistaken_i(scores)
         alpha = _ALPHA / len(chance_i_by_pick)
         if _is_significant(excess_i, alpha) or _is_significant(excess_i[known_i], alpha):
             favoured.append(pick)
