@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from formatmix.core.records import LETTERS, PARAPHRASES, Item, Origin
 from formatmix.formats import FORMATS, Draft, distractors, problems, reveals, to_variant
-from formatmix.formats.wording import wording
+from formatmix.languages.wording import wording
 
 PERU = Item(
     id="peru",

@@ -9,8 +9,8 @@ from formatmix.banks import BUNDLED
 from formatmix.core.hashing import file_digest
 from formatmix.core.records import Item, Origin
 from formatmix.formats import Draft, to_variant
-from formatmix.formats.wording import wording
 from formatmix.languages import LANGUAGES
+from formatmix.languages.wording import wording
 from formatmix.mixing.answer_form import in_asked_form, rows_to_train_on
 from formatmix.mixing.manners import easy_variants
 from formatmix.mixing.targets import Target

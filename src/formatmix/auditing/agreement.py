@@ -9,9 +9,9 @@ import re
 from formatmix.core.records import LETTERS, Item, Response, Variant
 from formatmix.core.text import fold, identity, tidy
 from formatmix.formats import FORMATS, distractors
-from formatmix.formats.wording import wording
 from formatmix.grading.rules import grade_by_rules
 from formatmix.grading.task import Task
+from formatmix.languages.wording import wording
 
 _VERDICTS = ("true", "false")
 

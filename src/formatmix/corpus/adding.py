@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from formatmix.core.errors import InputError
 from formatmix.core.records import PARAPHRASES, Split
 from formatmix.corpus.rules import WRITERS
-from formatmix.corpus.rules.forms import Forms
 from formatmix.corpus.tasks import DESCRIPTIONS
 from formatmix.formats import FORMATS, Draft, Format
-from formatmix.formats.wording import ADDED_INSTRUCTIONS
+from formatmix.languages.forms import Forms
+from formatmix.languages.wording import ADDED_INSTRUCTIONS
 
 
 def register_format(

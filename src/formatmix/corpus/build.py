@@ -13,11 +13,12 @@ from formatmix.core.settings import settings_of, takes
 from formatmix.corpus.forecast import Forecaster
 from formatmix.corpus.job import BuildJob, Sources, as_list
 from formatmix.corpus.rewriter import Rewriter, RuleRewriter
-from formatmix.corpus.rules.screening import NO_RULES
+from formatmix.corpus.rules import LANGUAGES
 from formatmix.corpus.selection import Selection
 from formatmix.corpus.settings import BuildSettings
 from formatmix.corpus.splits import split_by_bank, split_by_hash
 from formatmix.corpus.summary import summarise
+from formatmix.languages.screening import NO_RULES
 from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.storage.folders import Corpus
@@ -60,7 +61,7 @@ def planned_build(sources: Sources, out: Path, settings: BuildSettings, session:
 
 def _ways_on(commonest: list[tuple[str, int]], settings: BuildSettings) -> str:
     if not settings.pool and any(reason == NO_RULES for reason, _ in commonest):
-        return ". The rules know English and Chinese: give other languages a --pool"
+        return f". The rules know the languages {', '.join(LANGUAGES)}. Other languages need a --pool"
     return "" if settings.keep_all else ". With --keep-all, items that need their options stay in two formats"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from formatmix.core.records import Item
 from formatmix.core.text import BLANK, identity, language_of, tidy
 from formatmix.formats import FORMATS, Draft, problems, reveals
-from formatmix.formats.wording import wording
+from formatmix.languages.wording import wording
 from formatmix.prompts import unescape
 
 _LINE = re.compile(r"[_＿]{2,}")

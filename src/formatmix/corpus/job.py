@@ -13,7 +13,7 @@ from formatmix.corpus import rules
 from formatmix.corpus.pool import Pool
 from formatmix.corpus.settings import BuildSettings
 from formatmix.formats import FORMATS
-from formatmix.formats.wording import ADDED_INSTRUCTIONS
+from formatmix.languages.wording import ADDED_INSTRUCTIONS
 from formatmix.leakage import matcher
 from formatmix.models.session import Session
 from formatmix.storage.manifests import CorpusManifest, CorpusSettings

@@ -10,19 +10,18 @@ from formatmix.core.hashing import draw, shuffled
 from formatmix.core.records import Item
 from formatmix.core.text import HAN, identity
 from formatmix.formats import reveals
+from formatmix.languages import LANGUAGES
+from formatmix.languages.wording import wording
 
 WRONG_OPTIONS = 3
 _MOST_TRIED = 40
 """Of each group of answers, so that the time for an item does not grow with the bank."""
 
-_OPPOSITES = {"yes": "no", "no": "yes", "是": "否", "否": "是"}
+_YES_AND_NO = [wording(lang).yes_and_no for lang in LANGUAGES]
+_OPPOSITES = dict(_YES_AND_NO) | {no: yes for yes, no in _YES_AND_NO}
 _NUMBER = re.compile(
     r"(?P<before>[$£€¥]?)(?P<number>-?(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d{1,8})?)"
     r"(?P<after>[%°]|\s[a-z°][^\d\s]{0,11}|[\u4e00-\u9fff]{1,3}|)\.?"
-)
-_ASKS_FOR = re.compile(
-    r"(?i)\b(?P<wh>who|where|when|why|how|what|which)\b(?: (?:is|was|are|were) the)?(?: (?P<noun>[a-z]{4,}))?"
-    r"|(?P<zh>谁|哪里|多少|为什么|如何|怎|什么|哪)(?:一?[个位种座条部])?(?P<han>[\u4e00-\u9fff]{2})?"
 )
 
 
@@ -110,9 +109,9 @@ class Neighbours:
 
 def _kinds(item: Item) -> list[tuple[object, ...]]:
     """The groups that an item's answer belongs to, the narrowest first. Only the last two cross the split."""
-    asks = _ASKS_FOR.search(item.question)
-    wh = (asks["wh"] or asks["zh"]).lower().replace("which", "what") if asks else ""
-    noun = (asks["noun"] or asks["han"] or "").lower() if asks and wh in ("what", "哪", "什么") else ""
+    asks = wording(item.lang).asks_for.search(item.question)
+    wh = (asks["word"] or "what").lower() if asks else ""
+    noun = (asks["noun"] or "").lower() if asks else ""
     words = len(item.gold.split()) + len(HAN.findall(item.gold)) // 2
     look = (item.lang, (words > 4) + (words > 15), item.gold[0].isupper(), item.gold[0].isdigit())
     side = (*look, item.split)

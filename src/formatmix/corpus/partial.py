@@ -5,7 +5,7 @@ from dataclasses import replace
 from formatmix.core.records import LETTERS, PARAPHRASES, Item
 from formatmix.corpus.rules import Drafts
 from formatmix.formats import FORMATS, Draft, UnfitError, distractors
-from formatmix.formats.wording import wording
+from formatmix.languages.wording import wording
 
 TRUE_OR_FALSE = "a true/false item"
 SEVERAL_ANSWERS = "has several right answers"

@@ -16,7 +16,7 @@ from formatmix.corpus.settings import ScreenSettings
 from formatmix.corpus.tasks import Refusal, Reviews, Tasks, Vote, Writing, WrongAnswers
 from formatmix.corpus.together import RulesAndPool
 from formatmix.formats import FORMATS, Draft, distractors
-from formatmix.formats.wording import wording
+from formatmix.languages.wording import wording
 from formatmix.models.protocol import Model, RequestError
 from formatmix.prompts import Prompts, ask_json
 from formatmix.prompts.voting import Opinions, Tally, distinct_voters, majority, vote

@@ -16,10 +16,10 @@ from formatmix.core.records import Item, Rejected, Variant
 from formatmix.core.text import identity
 from formatmix.corpus.partial import partial_drafts, why_partial
 from formatmix.corpus.rewriter import Paraphrases, RejectedError, Rewriter, by_rules, is_framed
-from formatmix.corpus.rules.screening import NO_RULES
 from formatmix.corpus.settings import BuildSettings
 from formatmix.corpus.splits import Sides
 from formatmix.formats import FORMATS, SOURCE_FORMAT, UnfitError, to_variant
+from formatmix.languages.screening import NO_RULES
 from formatmix.models.protocol import RequestError
 from formatmix.models.stream import for_each
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from formatmix.core.hashing import draw
 from formatmix.core.records import Item, Split
 from formatmix.core.text import identity
-from formatmix.formats.wording import wording
+from formatmix.languages.wording import wording
 from formatmix.leakage.matcher import Matcher
 from formatmix.leakage.words import letters_of
 

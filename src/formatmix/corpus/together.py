@@ -15,9 +15,9 @@ from formatmix.corpus.rewriter import (
     by_rules,
     is_framed,
 )
-from formatmix.corpus.rules.screening import OPTIONS_REFER
 from formatmix.formats import FORMATS, SOURCE_FORMAT, Draft, distractors
-from formatmix.formats.wording import wording
+from formatmix.languages.screening import OPTIONS_REFER
+from formatmix.languages.wording import wording
 
 _LONGEST_BLANK = 80
 """In characters. A longer answer, such as a FAQ's, fits no blank inside a sentence and stays in its frame."""

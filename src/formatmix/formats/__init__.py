@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from formatmix.core.records import LETTERS, Item, Origin, Variant
-from formatmix.formats.base import Draft, Format, ReplyKind, UnfitError, distractors
-from formatmix.formats.free_text import FillInTheBlank, OpenQuestion, reveals
+from formatmix.formats.base import Draft, Format, ReplyKind
+from formatmix.formats.free_text import FillInTheBlank, OpenQuestion
 from formatmix.formats.mcq import MultipleChoice
 from formatmix.formats.tf import TrueFalse
-from formatmix.formats.wording import instructions, wording
+from formatmix.languages.options import UnfitError, distractors, reveals
+from formatmix.languages.wording import instructions, wording
 
 __all__ = [
     "FORMATS",

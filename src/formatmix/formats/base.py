@@ -1,17 +1,11 @@
 """What every format provides."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal, Protocol
 
-from formatmix.core.records import LETTERS, FrameKind, Item
-from formatmix.core.text import identity
+from formatmix.core.records import FrameKind, Item
 
 ReplyKind = Literal["choice", "truth", "text"]
-
-
-class UnfitError(Exception):
-    """An item cannot be put in every format. The message is the reason recorded with it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,17 +35,3 @@ class Format(Protocol):
 
     def chance(self, item: Item) -> float:
         """The probability that a uniform guess at one paraphrase is right."""
-
-
-def distractors(item: Item) -> tuple[str, ...]:
-    """The distinct wrong options. An option that only repeats the gold answer is left out."""
-    also_right = (item.options[LETTERS.index(letter)] for letter in item.also_right or ())
-    return _distractors(item.options, (item.gold, *also_right, *(item.aliases or ())))
-
-
-@lru_cache(maxsize=64)
-def _distractors(options: tuple[str, ...], right: tuple[str, ...]) -> tuple[str, ...]:
-    distinct = {identity(option): option for option in options}
-    for answer in right:
-        distinct.pop(identity(answer), None)
-    return tuple(distinct.values())

@@ -5,8 +5,9 @@ Options that refer to the others keep what they refer to: "all of the above" sta
 
 from formatmix.core.hashing import shuffled
 from formatmix.core.records import LETTERS, PARAPHRASES, Item
-from formatmix.formats.base import Draft, ReplyKind, distractors
-from formatmix.formats.wording import wording
+from formatmix.formats.base import Draft, ReplyKind
+from formatmix.languages.options import distractors
+from formatmix.languages.wording import wording
 
 
 class MultipleChoice:

@@ -5,7 +5,8 @@ from itertools import cycle
 from formatmix.core.hashing import draw, shuffled
 from formatmix.core.records import PARAPHRASES, Item
 from formatmix.core.text import BLANK
-from formatmix.formats.base import Draft, ReplyKind, distractors
+from formatmix.formats.base import Draft, ReplyKind
+from formatmix.languages.options import distractors
 
 
 class TrueFalse:

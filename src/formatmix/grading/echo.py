@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from formatmix.formats.wording import wording
 from formatmix.grading.task import Task
+from formatmix.languages.wording import wording
 from formatmix.matching.lexicon import Pattern, cached_by_language, languages, one_of
 from formatmix.matching.markup import plain
 from formatmix.matching.phrases import Span, phrase

@@ -9,10 +9,10 @@ from formatmix.core.progress import log
 from formatmix.core.records import LETTERS, Response, Split, Variant
 from formatmix.core.text import identity
 from formatmix.formats import FORMATS, gold_target
-from formatmix.formats.wording import wording
 from formatmix.grading.reasoning import final_text
 from formatmix.integrations.files import Files, json_lines, render
 from formatmix.integrations.rewards import ground_truth_of
+from formatmix.languages.wording import wording
 from formatmix.mixing.answer_form import in_asked_form
 from formatmix.storage.folders import Corpus, Run
 

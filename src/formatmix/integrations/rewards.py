@@ -13,12 +13,12 @@ from formatmix.core.progress import log
 from formatmix.core.records import LETTERS, Variant
 from formatmix.core.text import language_of
 from formatmix.formats import FORMATS
-from formatmix.formats.wording import wording
 from formatmix.grading.claims import ReplyText
 from formatmix.grading.language import language_to_read
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import grade_by_rules
 from formatmix.grading.task import Task
+from formatmix.languages.wording import wording
 from formatmix.matching.lexicon import Pattern, reading
 from formatmix.matching.markup import BOX_OPEN, plain
 from formatmix.matching.phrases import phrase

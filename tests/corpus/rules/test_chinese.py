@@ -1,6 +1,6 @@
 import pytest
 
-from formatmix.corpus.rules import screening
+from formatmix.languages import screening
 from tests.corpus.rules.asking import quoted, reason, statements, written
 
 

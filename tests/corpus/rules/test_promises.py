@@ -10,7 +10,7 @@ from formatmix.core.records import Origin
 from formatmix.core.text import BLANK
 from formatmix.corpus.rules import rewrite
 from formatmix.formats import FORMATS, UnfitError, distractors, problems, reveals, to_variants
-from formatmix.formats.wording import wording
+from formatmix.languages.wording import wording
 from tests.corpus.rules.asking import item_of
 
 ENGLISH = """what which who where when how many is are was do does did can has the a an of in to by and not called known

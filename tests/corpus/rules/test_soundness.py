@@ -5,8 +5,8 @@ import json
 import pytest
 
 from formatmix import build
-from formatmix.corpus.rules.screening import MANY_ANSWERS, NEEDS_MATERIAL, NO_DISTRACTOR, NO_QUESTION, OPTIONS_REFER
 from formatmix.formats import FORMATS
+from formatmix.languages.screening import MANY_ANSWERS, NEEDS_MATERIAL, NO_DISTRACTOR, NO_QUESTION, OPTIONS_REFER
 from tests.corpus.rules.asking import item_of, reason, statements
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from formatmix.core.text import BLANK
-from formatmix.corpus.rules.english.claims import NAMING, Cloze, Filler, Shape
-from formatmix.corpus.rules.english.parsing import head, noun_phrase_end, words_of
-from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, Word, word
+from formatmix.languages.en.rules.claims import NAMING, Cloze, Filler, Shape
+from formatmix.languages.en.rules.parsing import head, noun_phrase_end, words_of
+from formatmix.languages.en.rules.words import AUXILIARIES, CLOSED, LISTS, Word, word
 
 _NAMES = re.compile(r"\b(?:is|are|was|were|be|called|as|termed|named|considered|becomes?|remains?)$")
 _NAMED = re.compile(r"\b(?:called|known as|referred to as|termed|named)$")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from formatmix.core.text import BLANK
-from formatmix.formats.wording import wording
+from formatmix.languages.wording import wording
 
 _SAYS_SOMETHING = re.compile(r"[^\W\d_]|[=<>≤≥≈＝]")
 _GAP = "[?]"

@@ -38,6 +38,11 @@ class Wording(BaseModel):
     referring_option: re.Pattern[str]
     names_letters: re.Pattern[str]
     names_those_above: re.Pattern[str]
+    leading_article: re.Pattern[str]
+    """An article that an answer is the same without."""
+    asks_for: re.Pattern[str]
+    """The question word, as the group `word`. One that is followed by the kind of answer gives that as `noun`."""
+    yes_and_no: tuple[str, str]
     frames: Frames
     truth: dict[str, str]
     """The reply to train on, for `true` and `false`."""

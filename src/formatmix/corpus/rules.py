@@ -1,18 +1,18 @@
 """Rewriting without a model. A language's rules say whether an item stands alone, and may make a sentence of it."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 from formatmix.core.records import Item
 from formatmix.core.text import BLANK, tidy
-from formatmix.corpus.rules import chinese, english
-from formatmix.corpus.rules.bounds import without_implied_bounds
-from formatmix.corpus.rules.forms import Forms, Stem, framed
-from formatmix.corpus.rules.screening import NO_DISTRACTOR, NO_RULES, WordTable
+from formatmix.corpus.bounds import without_implied_bounds
 from formatmix.formats import FORMATS, Draft, UnfitError, distractors, problems
+from formatmix.languages import languages_with, module_of
+from formatmix.languages.forms import Forms, Stem, framed
+from formatmix.languages.screening import NO_DISTRACTOR, NO_RULES, WordTable, screened_stem
 
-__all__ = ["VERSION", "WRITERS", "Drafts", "rewrite"]
+__all__ = ["LANGUAGES", "VERSION", "WRITERS", "Drafts", "rewrite"]
 
 VERSION = 3
 """Raise it when the same items would give another corpus. A test pins what this version makes of a set of probes."""
@@ -20,33 +20,24 @@ VERSION = 3
 WRITERS: dict[str, Callable[[Forms, Draft], str]] = {}
 """How the rules word the formats that were added from outside."""
 
+LANGUAGES = languages_with("rules.toml")
+"""The languages whose items can be rewritten without a model."""
+
 _UNDERSCORES = re.compile(r"_{3,}")
 
 Drafts = dict[str, tuple[Draft, ...]]
 """By format, one draft for each paraphrase."""
 
 
-@dataclass(frozen=True)
-class Language:
-    stem: Callable[[Item], Stem]
-    """Raises UnfitError for an item that cannot be asked without its options."""
-    sentence: Callable[[Stem], Forms | None]
-    """Gives None where it is unsure of the sentence."""
-
-
-LANGUAGES: Mapping[str, Language] = {
-    "en": Language(english.stem_of, english.sentence_of),
-    "zh": Language(chinese.stem_of, chinese.sentence_of),
-}
-
-
 def rewrite(item: Item, seed: int) -> Drafts:
     """The drafts of every format, or `UnfitError`. The seed orders options and claims; it never decides fitness."""
     if item.lang not in LANGUAGES:
         raise UnfitError(f"{NO_RULES}: {item.lang}")
-    language = LANGUAGES[item.lang]
+    # A language's own package has `stem_of(item)` and `sentence_of(stem)`. Without one, its questions are quoted.
+    sentence_rules = module_of(item.lang, "rules")
     try:
-        stem = without_implied_bounds(language.stem(item), WordTable.of(item.lang).screen)
+        stem = sentence_rules.stem_of(item) if sentence_rules else screened_stem(item)
+        stem = without_implied_bounds(stem, WordTable.of(item.lang).screen)
         if len(stem.claims) < 2:
             raise UnfitError(NO_DISTRACTOR)
     except UnfitError:
@@ -55,7 +46,8 @@ def rewrite(item: Item, seed: int) -> Drafts:
         # Its bank asks it without options, so it stands alone whatever its wording or the length of its answer.
         claims = {option: tidy(option).rstrip(".。") for option in (item.gold, *distractors(item))}
         return _drafts(item, framed(Stem(_UNDERSCORES.sub(BLANK, item.question), claims), item.lang), seed)
-    return _drafts(item, language.sentence(stem) or framed(stem, item.lang), seed)
+    sentence = sentence_rules.sentence_of(stem) if sentence_rules else None
+    return _drafts(item, sentence or framed(stem, item.lang), seed)
 
 
 def _drafts(item: Item, forms: Forms, seed: int) -> Drafts:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from formatmix.core.text import BLANK
-from formatmix.corpus.rules.chinese.stems import MARKS, PATTERNS, QUANTITY, QUESTION_WORD, are_people, mostly, unquoted
-from formatmix.corpus.rules.forms import Forms, Stem, worded
-from formatmix.formats import reveals
+from formatmix.languages.forms import Forms, Stem, worded
+from formatmix.languages.options import reveals
+from formatmix.languages.zh.rules.stems import MARKS, PATTERNS, QUANTITY, QUESTION_WORD, are_people, mostly, unquoted
 
 _LONGEST_STEM = 160
 _ASKED = re.compile(

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Literal
 
 from formatmix.core.text import BLANK
-from formatmix.corpus.rules.forms import Stem
-from formatmix.corpus.rules.screening import Screen
+from formatmix.languages.forms import Stem
+from formatmix.languages.screening import Screen
 
 _NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?")
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from formatmix.core.records import Item
 from formatmix.core.text import BLANK, HAN
-from formatmix.corpus.rules.forms import Stem
-from formatmix.corpus.rules.screening import (
+from formatmix.languages.forms import Stem
+from formatmix.languages.options import UnfitError
+from formatmix.languages.screening import (
     LEANS,
     LONG_ANSWER,
     MANY_ANSWERS,
@@ -18,7 +19,6 @@ from formatmix.corpus.rules.screening import (
     clear_distractors,
     refuse,
 )
-from formatmix.formats import UnfitError
 
 MAX_ANSWER_CHARACTERS = 10
 MARKS = "。？?：:.．，, \n"

@@ -6,10 +6,11 @@ from functools import cache
 from pydantic import BaseModel
 
 from formatmix.core.records import Item
-from formatmix.core.text import tidy
-from formatmix.formats import UnfitError, distractors, reveals
-from formatmix.formats.wording import wording
+from formatmix.core.text import BLANK, tidy
 from formatmix.languages import read_table
+from formatmix.languages.forms import Stem
+from formatmix.languages.options import UnfitError, distractors, reveals
+from formatmix.languages.wording import wording
 
 LEANS = "leans on its options"
 OPTIONS_REFER = "options refer to each other or to a list"
@@ -27,6 +28,7 @@ NO_RULES = "no rules for the language"
 LONGEST_QUESTION = 4000
 
 _CASE_MATTERS = re.compile(r"[A-Za-z]{1,2}|\S*[A-Za-z][A-Z]\S*")
+_GAP = re.compile(r"_{2,}|(?:\.{3,}|…+)(?=\s*$)")
 _LETTERED_PARTS = re.compile(r"[(（](?:a|1|i)[)）].+[(（](?:b|2|ii)[)）]|(?<!\S)a\) .+\sb\) ", re.DOTALL)
 
 
@@ -72,13 +74,33 @@ class WordTable(BaseModel):
     """A language's `rules.toml`."""
 
     words: dict[str, str] = {}
-    patterns: dict[str, str]
+    patterns: dict[str, str] = {}
     screen: Screen
 
     @staticmethod
     @cache
     def of(lang: str) -> "WordTable":
         return WordTable.model_validate(read_table(lang, "rules.toml"))
+
+
+def screened_stem(item: Item) -> Stem:
+    """The item's question as it stands, for a language that has screening patterns but no sentence rules."""
+    screen = WordTable.of(item.lang).screen
+    screen.check_item(item)
+    text = _GAP.sub(BLANK, item.question.strip())
+    screen.check_question(text, text)
+    if wording(item.lang).mentions_options.search(text):
+        raise UnfitError(LEANS)
+    asked = text.count(BLANK) + text.count("?")
+    if asked > 1:
+        raise UnfitError(SEVERAL_BLANKS)
+    if not asked and not text.endswith(":"):
+        raise UnfitError(NO_QUESTION)
+    if not asked:
+        # The options complete the statement, as in `The capital of Peru is:`.
+        text = f"{text.rstrip(':').rstrip()} {BLANK}."
+    options = (item.gold, *clear_distractors(item))
+    return Stem(text, {option: tidy(option).rstrip(".") for option in options})
 
 
 def refuse(pattern: re.Pattern[str], text: str, reason: str) -> None:

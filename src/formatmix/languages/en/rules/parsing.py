@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LINKS, Word, word
+from formatmix.languages.en.rules.words import AUXILIARIES, CLOSED, LINKS, Word, word
 
 _END = Word("")
 

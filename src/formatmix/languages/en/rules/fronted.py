@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from formatmix.core.text import BLANK
-from formatmix.corpus.rules.english.claims import NAMING, Cloze, Filler
-from formatmix.corpus.rules.english.clauses import (
+from formatmix.languages.en.rules.claims import NAMING, Cloze, Filler
+from formatmix.languages.en.rules.clauses import (
     in_plural,
     is_inverted,
     is_noun_phrase,
@@ -17,8 +17,8 @@ from formatmix.corpus.rules.english.clauses import (
     statement,
     verb_number,
 )
-from formatmix.corpus.rules.english.parsing import head, participle, predicate_start, words_of
-from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, PATTERNS, word
+from formatmix.languages.en.rules.parsing import head, participle, predicate_start, words_of
+from formatmix.languages.en.rules.words import AUXILIARIES, CLOSED, LISTS, PATTERNS, word
 
 _BE = "(is|are|was|were)"
 _CALLED = PATTERNS["called"].pattern

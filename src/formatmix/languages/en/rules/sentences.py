@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import pairwise
 
 from formatmix.core.text import BLANK, tidy
-from formatmix.corpus.rules.english import fronted, in_place
-from formatmix.corpus.rules.english.claims import Cloze, Filler, fill
-from formatmix.corpus.rules.english.stems import split_sentences
-from formatmix.corpus.rules.english.words import AUXILIARIES, LISTS, PATTERNS, capitalised, word
-from formatmix.corpus.rules.forms import Forms, Stem, worded
-from formatmix.formats import reveals
+from formatmix.languages.en.rules import fronted, in_place
+from formatmix.languages.en.rules.claims import Cloze, Filler, fill
+from formatmix.languages.en.rules.stems import split_sentences
+from formatmix.languages.en.rules.words import AUXILIARIES, LISTS, PATTERNS, capitalised, word
+from formatmix.languages.forms import Forms, Stem, worded
+from formatmix.languages.options import reveals
 
 _LONGEST_STEM = 600
 _LONGEST_SENTENCE = 30

@@ -5,11 +5,12 @@ from itertools import islice, pairwise
 
 from formatmix.core.records import Item
 from formatmix.core.text import BLANK, tidy
-from formatmix.corpus.rules.english.claims import Filler, in_one_case
-from formatmix.corpus.rules.english.parsing import head, predicate_start
-from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, PATTERNS, TABLE, singular, word
-from formatmix.corpus.rules.forms import Stem
-from formatmix.corpus.rules.screening import (
+from formatmix.languages.en.rules.claims import Filler, in_one_case
+from formatmix.languages.en.rules.parsing import head, predicate_start
+from formatmix.languages.en.rules.words import AUXILIARIES, CLOSED, PATTERNS, TABLE, singular, word
+from formatmix.languages.forms import Stem
+from formatmix.languages.options import UnfitError, distractors
+from formatmix.languages.screening import (
     LEANS,
     LONG_ANSWER,
     MANY_ANSWERS,
@@ -20,7 +21,6 @@ from formatmix.corpus.rules.screening import (
     clear_distractors,
     refuse,
 )
-from formatmix.formats import UnfitError, distractors
 
 MAX_ANSWER_WORDS = 5
 _MAX_TERM_WORDS = 3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 
-from formatmix.corpus.rules.screening import WordTable
+from formatmix.languages.screening import WordTable
 
 TABLE = WordTable.of("en")
 LISTS = {name: frozenset(words.split()) for name, words in TABLE.words.items()}

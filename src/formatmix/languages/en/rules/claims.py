@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 from typing import Literal
 
 from formatmix.core.text import BLANK, tidy
-from formatmix.corpus.rules.english.parsing import head
-from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, Word, capitalised, indefinite, word
+from formatmix.languages.en.rules.parsing import head
+from formatmix.languages.en.rules.words import AUXILIARIES, CLOSED, LISTS, Word, capitalised, indefinite, word
 
 Shape = Literal["noun", "adjective", "number", "prepositional", "clause"]
 NAMING: tuple[Shape, ...] = ("noun", "number", "adjective")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from formatmix.corpus.rules.english.parsing import base_verb, before_adverbs, participle, words_of
-from formatmix.corpus.rules.english.words import AUXILIARIES, CLOSED, LISTS, conjugate, word
+from formatmix.languages.en.rules.parsing import base_verb, before_adverbs, participle, words_of
+from formatmix.languages.en.rules.words import AUXILIARIES, CLOSED, LISTS, conjugate, word
 
 
 def is_predicate(tokens: Sequence[str]) -> bool:
