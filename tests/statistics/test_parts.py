@@ -57,7 +57,7 @@ def test_items_with_some_formats_stand_beside_the_others_and_are_not_left_out(tm
     assert (bias["kept"]["value"], bias["dropped"]["value"]) == (9 / 12, 4 / 12)
     assert bias["difference"]["low"] < bias["difference"]["value"] == pytest.approx(5 / 12)
     text = printed(run)
-    assert "of 4 items" in text and "On the whole bank (8 items)" in text and "pass^2, whole bank" in text
+    assert "of 4 items" in text and "On all items asked (8 items)" in text and "pass^2, whole bank" in text
 
 
 def test_a_run_may_have_no_item_in_every_format(tmp_path, cli):
@@ -66,7 +66,7 @@ def test_a_run_may_have_no_item_in_every_format(tmp_path, cli):
     assert "pass^2" in printed(base) and "there is no pass^4" in printed(base)
     result = compare([base, worse])
     assert result["pairs"][0]["whole_bank"]["pass_all"]["value"] == -1
-    assert [loss["measure"] for loss in result["losses"]] == ["tf on the whole bank"]
+    assert [loss["measure"] for loss in result["losses"]] == ["tf on all items asked"]
     assert cli("compare", base.path, worse.path, "--max-drop", 0.02).code == 3
     assert cli("compare", base.path, worse.path, "--max-format-drop", 0.02).code == 1
     json.loads(cli("compare", base.path, worse.path, "--json").out, parse_constant=pytest.fail)
@@ -160,3 +160,10 @@ def test_a_format_that_is_not_installed_has_figures_and_no_floor():
     figures = metrics(riddled)
     assert (figures["formats"]["riddle"]["value"], figures["formats"]["riddle"]["floor"]) == (0.5, None)
     assert json.dumps(figures, allow_nan=False) and Diagnosis.of(riddled).findings == []
+
+
+def test_a_subject_that_a_limit_left_partly_untried_is_not_said_to_have_no_convertible_item(tmp_path):
+    summary = coverage_summary()
+    summary["coverage"]["subjects"]["medicine"] = {"read": 10, "rejected": 2, "left_out_by_limit": 8}
+    coverage = stored(tmp_path / "run", [ALL], subjects=["law"], summary=summary).metrics["coverage"]
+    assert (coverage["vanished"], coverage["not_sampled"]) == ([], ["medicine", "music"])

@@ -23,7 +23,7 @@ def command(*sources: str, out: Path, dry_run: bool = False, typed: Annotated[di
     Parameters
     ----------
     sources
-        Files, folders or hf:ID[/CONFIG][:SPLIT]. By default the bundled bank.
+        Files, folders or hf:ID[/CONFIG][:SPLIT], or one corpus, which is used as it is. By default the bundled bank.
     out
         The folder to write.
     dry_run

@@ -21,7 +21,15 @@ from formatmix.core.text import count_words
 from formatmix.diagnosis.findings import Diagnosis, cause_changes, pooled
 from formatmix.diagnosis.suspect_items import shown_options, suspect_items
 from formatmix.evaluation.arms import Arm, arms_of, run_names, training_of
-from formatmix.evaluation.cautions import asked_differently, confounds, habits, identical, unfinished
+from formatmix.evaluation.cautions import (
+    asked_differently,
+    confounds,
+    habits,
+    identical,
+    trained_on,
+    unchecked,
+    unfinished,
+)
 from formatmix.evaluation.finding_runs import find_runs, step_of
 from formatmix.regression.forgetting.stored import guards_of
 from formatmix.regression.regressions import guard_regressions, guard_summary, score_regressions
@@ -153,6 +161,7 @@ class Comparison:
             "strategy": mix.settings.strategy if mix else None,
             "expanded_share": mix.summary.expanded_share if mix else None,
             "training_tokens": round(sum(tokens) / len(tokens)) if tokens else None,
+            "trained_on": trained_on([self.runs[place] for place in arm.members], with_partial[0].items),
             "tuned_from": base.name if (base := self.bases[arm]) else None,
             "judged": bool(self.runs[arm.members[0]].manifest.settings.grader.get("judges")),
             "diagnosis": self.diagnoses[arm].findings,
@@ -212,6 +221,7 @@ class Comparison:
         common = len(self.all_scores[0].items)
         some = [f"the figures cover the {common:,} of {asked:,} items that every run scored"] if common < asked else []
         some += unfinished(self.runs, self.names) + confounds(self.runs, self.names)
+        some += unchecked(self.runs, self.names)
         some += identical([texts.digest for texts in self._texts], self.names)
         return [*some, *habits([texts.readings for texts in self._texts], self.names)]
 

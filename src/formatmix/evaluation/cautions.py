@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 
+from formatmix.core.records import Item
 from formatmix.evaluation.arms import Arm, asking_of
 from formatmix.formats import FORMATS
 from formatmix.models.secrets import hide_secret_fields
@@ -19,23 +20,19 @@ MIX_NOT_FOUND = (
 )
 
 
-def trained_on_sentence(name: str, seen: int, scored: int) -> str:
-    return f"{name} was trained on {seen:,} of the {scored:,} scored items, which inflates its figures"
-
-
-def count_trained_on(runs: Iterable[Run], scored: Set[str]) -> int | None:
+def trained_on(runs: Iterable[Run], scored: Sequence[Item]) -> dict[str, int] | None:
     """How many of the scored items any of these runs' models was trained on. None where none was checked."""
     checked = [ids for run in runs if (ids := run.manifest.summary.trained_on) is not None]
-    return len({item_id for ids in checked for item_id in ids if item_id in scored}) if checked else None
+    if not checked:
+        return None
+    seen = {item_id for ids in checked for item_id in ids}
+    return {"items": sum(item.id in seen for item in scored), "scored": len(scored)}
 
 
-def leaks(runs: Sequence[Run], names: Sequence[str], scored: Set[str]) -> Iterator[str]:
-    """A sentence for each run whose model was trained on scored items, or may have been."""
-    for run, name in zip(runs, names, strict=True):
-        if run.manifest.summary.mix_not_found:
-            yield f"{name}: {MIX_NOT_FOUND}"
-        elif seen := count_trained_on([run], scored):
-            yield trained_on_sentence(name, seen, len(scored))
+def unchecked(runs: Sequence[Run], names: Sequence[str]) -> list[str]:
+    """A sentence for each tuned model whose training rows could not be searched for the scored items."""
+    named = zip(runs, names, strict=True)
+    return [f"{name}: {MIX_NOT_FOUND}" for run, name in named if run.manifest.summary.mix_not_found]
 
 
 def unfinished(runs: Sequence[Run], names: Sequence[str]) -> list[str]:

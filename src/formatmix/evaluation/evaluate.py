@@ -14,7 +14,7 @@ from formatmix.core.progress import log, progress
 from formatmix.core.records import Response, Variant
 from formatmix.core.settings import recorded, settings_of, takes
 from formatmix.evaluation.asking import Asking
-from formatmix.evaluation.cautions import MIX_NOT_FOUND, trained_on_sentence
+from formatmix.evaluation.cautions import MIX_NOT_FOUND
 from formatmix.evaluation.first_letter import is_scored_by_first_letter, likeliest_letter
 from formatmix.evaluation.questions import Questions, questions_of
 from formatmix.evaluation.runs import failed, graded, raise_for_failures, run_manifest, write_run
@@ -233,7 +233,7 @@ class Evaluation:
         if seen is None:
             log.warning("%s: %s", self.model.label, MIX_NOT_FOUND)
         elif seen:
-            log.warning("%s", trained_on_sentence(self.model.label, len(seen), len(questions.items)))
+            log.warning("%s was trained on %d of these %d items", self.model.label, len(seen), len(questions.items))
         return summary.model_copy(update={"training": training, "trained_on": seen, "mix_not_found": seen is None})
 
 

@@ -61,8 +61,19 @@ def _grader(compared: ComparisonResult) -> Iterator[str]:
         yield "To settle them, install formatmix[local] or name a --judge."
 
 
+def _trained_on(compared: ComparisonResult) -> Iterator[str]:
+    """How many scored items each tuned model was trained on."""
+    counts = {arm["name"]: found for arm in compared["arms"] if (found := arm["trained_on"])}
+    for name, found in sorted(counts.items()):
+        if found["items"]:
+            scored = counted(found["scored"], "scored item")
+            yield f"{quoted(name)} was trained on {found['items']:,} of the {scored}, which inflates its scores."
+    if clean := [quoted(name) for name, found in sorted(counts.items()) if not found["items"]]:
+        yield f"None of the scored items was found in the training rows of {listed(clean)}."
+
+
 def limits(compared: ComparisonResult) -> list[str]:
-    paragraphs = [hide_secrets(sentence) for sentence in compared["asked_differently"]]
+    paragraphs = [" ".join(_trained_on(compared)), *map(hide_secrets, compared["asked_differently"])]
     if compared["items"]:
         paragraphs += [" ".join([*_coverage(compared), *_selection_bias(compared)]), " ".join(_grader(compared))]
     return [paragraph for paragraph in paragraphs if paragraph]

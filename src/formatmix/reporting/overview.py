@@ -82,7 +82,7 @@ def _whole_banks(benchmarks: Sequence[Results]) -> Iterator[Table]:
         note = "Every item that has both MCQ and TF, whether or not it has the other formats. pass^2 needs both."
         scope = f"The items scored are {listed(list(covered.values()))}."
         columns = ["Benchmark", "Model", *labels.values()]
-        yield Table("whole-banks", "On the whole banks", note, columns, rows, scope=scope, grouped=True)
+        yield Table("whole-banks", "On all items asked", note, columns, rows, scope=scope, grouped=True)
 
 
 def _pooled_transfer(name: str, formats: Sequence[str], solved_ifs: Sequence[Flags]) -> HeatMap:

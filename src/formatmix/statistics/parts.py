@@ -39,7 +39,7 @@ def by_part(runs: Sequence[Scores], figures: Callable[[list[Scores]], P]) -> Par
 def each_part(parts: Parts[P]) -> Iterator[tuple[str, P]]:
     """The parts that a run has, each with the words that name it."""
     titled = {
-        "the whole bank": parts.get("whole_bank"),
+        "all items asked": parts.get("whole_bank"),
         **{f"the items asked only as {name}": part for name, part in parts.get("partial", {}).items()},
         "the items quoted in a frame": parts.get("framed"),
         "the items not in a frame": parts.get("unframed"),
@@ -50,7 +50,7 @@ def each_part(parts: Parts[P]) -> Iterator[tuple[str, P]]:
 def each_partial(parts: Parts[P]) -> Iterator[tuple[str, P]]:
     """The fewest parts that hold all the items which lack a format, each with the words that name it."""
     if parts["whole_bank"] is not None:
-        yield "the whole bank", parts["whole_bank"]
+        yield "all items asked", parts["whole_bank"]
     for name, part in parts["partial"].items():
         if name != "+".join(WHOLE_BANK_FORMATS):
             yield f"the items asked only as {name}", part

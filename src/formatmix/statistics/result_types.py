@@ -187,6 +187,8 @@ class ArmResult(Statistics[Share], Parts[PartShares]):
     strategy: str | None
     expanded_share: float | None
     training_tokens: int | None
+    trained_on: dict[str, int] | None
+    """How many `items` of those `scored` were in its training rows. None where those rows were not checked."""
     tuned_from: str | None
     """The arm whose model this one's was tuned from, where the runs record that."""
     judged: bool

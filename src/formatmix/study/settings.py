@@ -32,7 +32,7 @@ class Study:
     """
 
     sources: tuple[str, ...] = setting((), file=True)
-    """Files, folders or hf:ID[/CONFIG][:SPLIT]. By default the bundled bank."""
+    """Files, folders or hf:ID[/CONFIG][:SPLIT], or one corpus, which is used as it is. By default the bundled bank."""
     model: tuple[str, ...] = setting((DEFAULT_MODEL,), file=True)
     """The model to tune: a hub id, a folder or a configured name. Repeat it for several."""
     arms: tuple[str, ...] = setting(("targeted", "manners"), commas=True)

@@ -1,7 +1,7 @@
 """Run a study's stages in order. Each stage leaves alone a folder that already holds its result."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -35,6 +35,7 @@ from formatmix.storage.folders import Corpus, Run
 from formatmix.storage.manifests import StudyInputs, StudyManifest, StudySummary
 from formatmix.storage.stage import Stage
 from formatmix.storage.store import StrPath, write_manifest
+from formatmix.study.given_corpus import GivenCorpus
 from formatmix.study.other_banks import general_bank, general_items, named_banks
 from formatmix.study.plan import Trial, check_items, describe_work, folder_names, largest, trials_of
 from formatmix.study.settings import Study, command_of, session_for, study_of
@@ -74,14 +75,24 @@ def _thinking_settled(study: Study, model: str, session: Session) -> Study:
     return with_values(study, thinking=False)
 
 
+def _with_given_corpus(study: Study, out: Path) -> tuple[Study, GivenCorpus | None]:
+    given = GivenCorpus.of(study, out / "corpus")
+    return (given.adapt(study) if given else study), given
+
+
 @contextmanager
-def _prepared(study: Study, out: Path, session: Session) -> Iterator[tuple[Build, list[Item], dict[str, Questions]]]:
+def _prepared(
+    study: Study, given: GivenCorpus | None, out: Path, session: Session
+) -> Iterator[tuple[Build | GivenCorpus, list[Item], dict[str, Questions]]]:
     """Check every input and show the work, before anything is written. Yields the build, its items and other banks."""
     if study.mix.blend:
         read_chat(Path(study.mix.blend))
     _check_ordinary_prompts(study)
     banks = named_banks(study)
-    with planned_build(study.sources or [BUNDLED], out / "corpus", study.build, session) as build:
+    with ExitStack() as stack:
+        build = given or stack.enter_context(
+            planned_build(study.sources or [BUNDLED], out / "corpus", study.build, session)
+        )
         items = build.expect()
         check_items(items)
         other_prompts = sum(len(bank.items) * len(bank.formats) * bank.paraphrases for bank in banks.values())
@@ -94,7 +105,8 @@ def _prepared(study: Study, out: Path, session: Session) -> Iterator[tuple[Build
 def expect_study(study: Study, out: Path, session: Session) -> None:
     """Show the work, and add the pool's and the judges' calls to the session's forecast. Fetches no model."""
     Stage(out, StudyManifest)
-    with _prepared(study, out, session) as (_, items, _):
+    study, given = _with_given_corpus(study, out)
+    with _prepared(study, given, out, session) as (_, items, _):
         # Every model answers the test items. Only the base answers the training items, for `targeted` to rank them.
         runs = {"test": len(trials_of(study)) + 1, "train": int("targeted" in study.arms)}
         tasks = (
@@ -211,6 +223,7 @@ def run_study(study: Study, out: Path, session: Session) -> tuple[dict[str, Mode
     """Return each model's results, and the failed requests that those results had to do without."""
     folders = [out / name for name in folder_names(study.model)] if len(study.model) > 1 else [out]
     command = command_of(study, out, session.settings)
+    study, given = _with_given_corpus(study, out)
     names = [BASE, *(trial.name for trial in trials_of(study))]
     manifest = StudyManifest(command=command, summary=StudySummary(runs=names))
 
@@ -222,7 +235,7 @@ def run_study(study: Study, out: Path, session: Session) -> tuple[dict[str, Mode
         for model in study.model:
             session.weights(model)
             session.run(Evaluation.of(model, study.evaluation, session).check())
-        with _prepared(study, out, session) as (build, _, transfer):
+        with _prepared(study, given, out, session) as (build, _, transfer):
             mark(complete=False)
             corpus = build.write()
         # A pool may have rejected items that the plan counted on.
@@ -250,7 +263,8 @@ def run(
     """Do the whole job: build, evaluate, and for each arm mix, train, evaluate again, guard and compare.
 
     Args:
-        sources: Files, folders or `hf:ID[/CONFIG][:SPLIT]`. By default the bundled bank.
+        sources: Files, folders or `hf:ID[/CONFIG][:SPLIT]`, or one corpus, which is used as it is. By default the
+            bundled bank.
         out: The folder to write. Stages that are done are skipped.
         config: A TOML file of settings and models.
         session: A session to use in place of the one that the settings describe.

@@ -17,7 +17,7 @@ def parts_of(figures: Parts[P]) -> dict[str, P]:
     """The parts that a run has, by their titles."""
     partial = {f"Only as {key.upper().replace('+', ' and ')}": part for key, part in figures["partial"].items()}
     parts = {
-        "Whole bank": figures["whole_bank"],
+        "All items asked": figures["whole_bank"],
         **partial,
         "Rewritten": figures["unframed"],
         "Templated": figures["framed"],
@@ -63,15 +63,18 @@ def _selection_bias(results: Results) -> Exhibits:
 def _missing_subjects(results: Results) -> Exhibits:
     if found := results.compared["coverage"]:
         rows = [[subject, "none of its items could be put in every format"] for subject in found["vanished"] or ()]
-        rows += [[subject, "not in this split or sample"] for subject in found["not_sampled"] or ()]
+        rows += [
+            [subject, "this split or sample has no item of it in every format"]
+            for subject in found["not_sampled"] or ()
+        ]
         if rows:
             note = f"No item of these subjects is behind {results.main_statistic}."
             yield Table("missing-subjects", "Subjects left out", note, ["Subject", "Why"], rows, folded=True, scope="")
 
 
 def coverage(results: Results) -> Exhibits:
-    note = "Every item that has both MCQ and TF, whether or not it has the other formats. pass^2 is solved in both."
-    yield from _part_table(results, "whole-bank", "Consistency on the whole bank", note, ["Whole bank"])
+    note = "Every item of this split or sample that has MCQ and TF, with or without the others. pass^2 needs both."
+    yield from _part_table(results, "whole-bank", "Consistency on all items asked", note, ["All items asked"])
     yield from _selection_bias(results)
     for number, part in enumerate(part for part in parts_of(results.compared["arms"][0]) if part.startswith("Only")):
         note = f"These items lack a format, so they are not behind {results.main_statistic}."
