@@ -1,7 +1,7 @@
 """The records that formatmix stores. Stored folders must open in every later release, so fields are only added."""
 
 from string import ascii_uppercase
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -121,6 +121,15 @@ class Response(Record):
     finish_reason: str
     prompt_tokens: int = 0
     completion_tokens: int = 0
+
+
+class RunShape(NamedTuple):
+    """How often a run asked each item."""
+
+    formats: list[str]
+    paraphrases: int
+    samples: int
+    lazy: bool
 
 
 class Message(Record):

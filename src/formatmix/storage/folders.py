@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from formatmix.core.errors import InputError
 from formatmix.core.hashing import digest, file_digest
 from formatmix.core.progress import log
-from formatmix.core.records import Item, Rejected, Response, Row, Variant
+from formatmix.core.records import Item, Rejected, Response, Row, RunShape, Variant
 from formatmix.storage.manifests import CorpusManifest, Manifest, MixManifest, RunManifest
 from formatmix.storage.migrations import migrate_response
 from formatmix.storage.store import StrPath, read_manifest, read_records, ways_on
@@ -50,6 +50,11 @@ class Folder:
 
 
 class _Questions(Folder):
+    # The methods that show these folders import their modules when called, because pyarrow and Jinja load slowly.
+
+    def _title(self) -> str:
+        return f"{self.manifest.kind.capitalize()} {self.path}{'' if self.manifest.complete else ' (unfinished)'}"
+
     def items(self) -> Iterator[Item]:
         return read_records(self.path / "items.jsonl", Item)
 
@@ -85,20 +90,20 @@ class Corpus(_Questions):
         Example:
             >>> Corpus("corpus").to_pandas(by="item").groupby("subject").size()
         """
-        from formatmix.integrations.notebooks import to_pandas
+        from formatmix.storage.tables import corpus_table, to_pandas
 
-        return to_pandas(self, by)
+        return to_pandas(corpus_table(self, by))
 
     def to_polars(self, by: Literal["variant", "item"] = "variant") -> "polars.DataFrame":
         """The table of `to_pandas`, for polars."""
-        from formatmix.integrations.notebooks import to_polars
+        from formatmix.storage.tables import corpus_table, to_polars
 
-        return to_polars(self, by)
+        return to_polars(corpus_table(self, by))
 
     def _repr_html_(self) -> str:
-        from formatmix.integrations.notebooks import html_of
+        from formatmix.storage.display import corpus_html
 
-        return html_of(self)
+        return corpus_html(self._title(), self.manifest.summary.kept, self.variants())
 
 
 class Run(_Questions):
@@ -110,6 +115,11 @@ class Run(_Questions):
 
     def responses(self) -> Iterator[Response]:
         return map(migrate_response, read_records(self.path / "responses.jsonl", Response))
+
+    @property
+    def shape(self) -> RunShape:
+        settings = self.manifest.settings
+        return RunShape(settings.formats, settings.paraphrases, settings.samples, settings.lazy)
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -128,20 +138,21 @@ class Run(_Questions):
         Example:
             >>> Run("run").to_pandas(by="item").groupby("subject").size()
         """
-        from formatmix.integrations.notebooks import to_pandas
+        from formatmix.storage.tables import run_table, to_pandas
 
-        return to_pandas(self, by)
+        return to_pandas(run_table(self, by))
 
     def to_polars(self, by: Literal["reply", "item"] = "reply") -> "polars.DataFrame":
         """The table of `to_pandas`, for polars."""
-        from formatmix.integrations.notebooks import to_polars
+        from formatmix.storage.tables import run_table, to_polars
 
-        return to_polars(self, by)
+        return to_polars(run_table(self, by))
 
     def _repr_html_(self) -> str:
-        from formatmix.integrations.notebooks import html_of
+        from formatmix.storage.display import run_html
 
-        return html_of(self)
+        metrics, model = self.metrics, self.manifest.settings.model or "a model"
+        return run_html(f"{self._title()}: {model} on {metrics['items']:,} items", self, metrics)
 
 
 class Mix(Folder):
