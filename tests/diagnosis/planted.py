@@ -7,7 +7,7 @@ import numpy as np
 
 from formatmix.core.records import LETTERS
 from formatmix.formats import FORMATS
-from formatmix.statistics.item_scores import NO_PICK, OUTCOMES, PICKS, Scores
+from formatmix.scoring.item_scores import NO_PICK, OUTCOMES, PICKS, Scores
 from tests.samples import sum_item
 
 MCQ, TF, FIB, OPEN = range(4)

@@ -4,7 +4,7 @@ from formatmix.core.records import Response
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.runs import write_run
 from formatmix.formats import FORMATS
-from formatmix.statistics.item_scores import Scores
+from formatmix.scoring.item_scores import Scores
 from formatmix.storage.manifests import RunManifest, RunSettings, RunSummary
 from formatmix.storage.stage import Stage
 from tests.samples import sum_item

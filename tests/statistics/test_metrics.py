@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from formatmix.formats import FORMATS
-from formatmix.statistics.item_scores import CORRECT, INCORRECT, Scores
+from formatmix.scoring.item_scores import CORRECT, INCORRECT, Scores
 from formatmix.statistics.run_metrics import metrics
 from tests.evaluation.runs import ALL, MCQ_ONLY, NONE, scores
 from tests.samples import sum_item

@@ -10,7 +10,7 @@ from formatmix.comparison.compare import Comparison, compare
 from formatmix.core.records import Origin
 from formatmix.diagnosis.findings import Diagnosis
 from formatmix.evaluation.questions import Questions
-from formatmix.statistics.item_scores import Scores
+from formatmix.scoring.item_scores import Scores
 from formatmix.statistics.run_metrics import metrics
 from formatmix.storage.manifests import CorpusManifest
 from tests.evaluation.runs import ALL, MCQ_ONLY, NONE, responses, save_run, scores

@@ -19,8 +19,8 @@ from formatmix.corpus.settings import BuildSettings
 from formatmix.corpus.splits import split_by_bank, split_by_hash
 from formatmix.corpus.summary import summarise
 from formatmix.languages.screening import NO_RULES
-from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
+from formatmix.storage.commands import repeat_command
 from formatmix.storage.folders import Corpus
 from formatmix.storage.manifests import CorpusManifest
 from formatmix.storage.stage import Stage

@@ -14,8 +14,8 @@ from formatmix.diagnosis.luck import Luck, luck
 from formatmix.diagnosis.portions import Portion, beyond_chance
 from formatmix.diagnosis.suspect_items import SuspectItems
 from formatmix.formats import SOURCE_FORMAT
+from formatmix.scoring.item_scores import INCORRECT, OUTCOMES, Flags, Floats, Scores
 from formatmix.statistics.intervals import ratio
-from formatmix.statistics.item_scores import INCORRECT, OUTCOMES, Flags, Floats, Scores
 from formatmix.statistics.result_types import Cause
 
 NO_ANSWER, TRUNCATED = OUTCOMES.index("no_answer"), OUTCOMES.index("truncated")

@@ -12,7 +12,7 @@ import numpy as np
 from formatmix.core.records import LETTERS
 from formatmix.formats import SOURCE_FORMAT, VERDICT_FORMAT
 from formatmix.formats.mcq import shuffles_freely
-from formatmix.statistics.item_scores import INCORRECT, NO_PICK, PICKS, Flags, Floats, Scores
+from formatmix.scoring.item_scores import INCORRECT, NO_PICK, PICKS, Flags, Floats, Scores
 
 # Each of the two biases is tested on two sets of items at this level, so a fair model gets a finding of either bias
 # at most 4% of the time.

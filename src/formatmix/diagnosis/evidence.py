@@ -7,7 +7,7 @@ import numpy as np
 
 from formatmix.core.prose import counted, listed
 from formatmix.diagnosis.attribution import NO_ANSWER, TRUNCATED, Attribution
-from formatmix.statistics.item_scores import CORRECT, INCORRECT, PICKS, Flags, Scores
+from formatmix.scoring.item_scores import CORRECT, INCORRECT, PICKS, Flags, Scores
 from formatmix.statistics.result_types import Cause
 
 TITLES: dict[Cause, str] = {

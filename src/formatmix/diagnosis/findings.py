@@ -11,8 +11,8 @@ import numpy as np
 from formatmix.diagnosis.attribution import Attribution, attribute
 from formatmix.diagnosis.evidence import ADVICE
 from formatmix.diagnosis.suspect_items import SuspectItems
+from formatmix.scoring.item_scores import INCORRECT, Flags, Scores
 from formatmix.statistics.intervals import ALPHA, holm, mcnemar
-from formatmix.statistics.item_scores import INCORRECT, Flags, Scores
 from formatmix.statistics.result_types import Cause, CauseChange, CauseFinding, Figure
 
 _EXAMPLES = 10

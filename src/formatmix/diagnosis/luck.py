@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from formatmix.scoring.item_scores import Flags, Floats, Scores
 from formatmix.statistics.intervals import ALPHA, at_least
-from formatmix.statistics.item_scores import Flags, Floats, Scores
 
 # How well a format went. It is perfect when no reply is wrong.
 _FAILED, _SOLVED, _PERFECT = range(3)

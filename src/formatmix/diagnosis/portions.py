@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from formatmix.scoring.item_scores import Flags, Floats
 from formatmix.statistics.intervals import ratio, wilson
-from formatmix.statistics.item_scores import Flags, Floats
 from formatmix.statistics.result_types import Figure
 
 

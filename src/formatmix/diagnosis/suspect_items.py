@@ -9,8 +9,8 @@ from formatmix.core.records import Variant
 from formatmix.diagnosis.luck import binomial_tail
 from formatmix.diagnosis.portions import beyond_chance
 from formatmix.formats import SOURCE_FORMAT, OpenQuestion
+from formatmix.scoring.item_scores import INCORRECT, NO_PICK, NOT_ASKED, Floats, Scores
 from formatmix.statistics.intervals import ALPHA
-from formatmix.statistics.item_scores import INCORRECT, NO_PICK, NOT_ASKED, Floats, Scores
 
 _FITTING_ROUNDS = 100
 

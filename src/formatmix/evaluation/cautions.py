@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 
 from formatmix.core.records import Item
+from formatmix.core.secrets import hide_secret_fields
 from formatmix.evaluation.arms import Arm, asking_of
 from formatmix.formats import FORMATS
-from formatmix.models.secrets import hide_secret_fields
 from formatmix.storage.folders import Run
 from formatmix.storage.store import peek_manifest
 

@@ -25,10 +25,10 @@ from formatmix.grading.rules import Task
 from formatmix.leakage.trained_on import items_trained_on
 from formatmix.models.handle import ModelHandle
 from formatmix.models.protocol import Model, Reply, RequestError
-from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.stream import for_each
-from formatmix.statistics.item_scores import Scores, majority
+from formatmix.scoring.item_scores import Scores, majority
+from formatmix.storage.commands import repeat_command
 from formatmix.storage.folders import Run
 from formatmix.storage.manifests import ExportManifest, ModelManifest, RunManifest, RunSettings, RunSummary
 from formatmix.storage.stage import Stage

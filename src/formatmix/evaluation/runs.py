@@ -12,7 +12,7 @@ from formatmix.evaluation.questions import Questions
 from formatmix.grading.graders import Grader
 from formatmix.grading.rules import Task
 from formatmix.models.protocol import Reply
-from formatmix.statistics.item_scores import Scores, framed_ids
+from formatmix.scoring.item_scores import Scores, framed_ids
 from formatmix.statistics.run_metrics import metrics
 from formatmix.storage.folders import Run
 from formatmix.storage.manifests import RunInputs, RunManifest, RunSettings, RunSummary

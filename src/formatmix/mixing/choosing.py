@@ -11,7 +11,7 @@ from formatmix.core.records import PARAPHRASES, Item, Variant
 from formatmix.formats import SOURCE_FORMAT, VERDICT_FORMAT, gold_target
 from formatmix.mixing.settings import MixSettings
 from formatmix.mixing.strategies import at_random, by_inconsistency
-from formatmix.statistics.item_scores import Scores
+from formatmix.scoring.item_scores import Scores
 from formatmix.storage.folders import Corpus, Run
 from formatmix.storage.pairing import same_questions
 

@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from formatmix.core.hashing import draw, shuffled
+from formatmix.scoring.item_scores import CORRECT, Scores
 from formatmix.statistics.intervals import ratio
-from formatmix.statistics.item_scores import CORRECT, Scores
 
 T = TypeVar("T")
 

@@ -15,7 +15,7 @@ from formatmix.core.records import Item, Response
 from formatmix.core.secrets import hide_secrets
 from formatmix.diagnosis.evidence import TITLES
 from formatmix.reporting.results import Results, format_title
-from formatmix.statistics.item_scores import OUTCOMES, Scores
+from formatmix.scoring.item_scores import OUTCOMES, Scores
 from formatmix.storage.folders import Run
 
 BUDGET = 11_000_000

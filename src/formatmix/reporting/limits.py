@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from formatmix.core.prose import counted, hundredths, listed, percent, quoted
-from formatmix.models.secrets import hide_secrets
+from formatmix.core.secrets import hide_secrets
 from formatmix.reporting.sentences import main_arms, main_statistic
 from formatmix.statistics.intervals import excludes_zero
 from formatmix.statistics.result_types import ArmResult, ComparisonResult

@@ -13,8 +13,8 @@ from formatmix.reporting.results import Results
 from formatmix.reporting.sections.transfer import TRANSFER_NOTE, accuracy_chart
 from formatmix.reporting.sentences import direction, labels_of, pick
 from formatmix.reporting.tables import Cell, Stat, Table
+from formatmix.scoring.item_scores import Flags
 from formatmix.statistics.intervals import wilson
-from formatmix.statistics.item_scores import Flags
 from formatmix.statistics.result_types import Figure
 
 

@@ -16,7 +16,7 @@ from formatmix.diagnosis.findings import Diagnosis
 from formatmix.evaluation.arms import Arm
 from formatmix.regression.forgetting.stored import RunGuard
 from formatmix.reporting.sentences import FigurePath, labels_of, main_arms, main_statistic, pick
-from formatmix.statistics.item_scores import Scores
+from formatmix.scoring.item_scores import Scores
 from formatmix.statistics.result_types import ComparisonResult, Figure, Metrics, Pair
 from formatmix.statistics.run_metrics import metrics
 from formatmix.storage.folders import Run

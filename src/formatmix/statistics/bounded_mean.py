@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
+from formatmix.scoring.item_scores import Floats
 from formatmix.statistics.intervals import Z_95
-from formatmix.statistics.item_scores import Floats
 from formatmix.statistics.result_types import Figure
 
 # How near a root finder may come to an end at which its function is undefined.

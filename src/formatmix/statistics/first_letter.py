@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from formatmix.formats import SOURCE_FORMAT
-from formatmix.statistics.item_scores import Scores
+from formatmix.scoring.item_scores import Scores
 from formatmix.statistics.paired import ArmScores, arm_shares, differences, mark_significant
 from formatmix.statistics.result_types import Change, Share
 from formatmix.storage.folders import Run

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from formatmix.statistics.item_scores import Floats
+from formatmix.scoring.item_scores import Floats
 from formatmix.statistics.result_types import Figure
 
 ALPHA = 0.05

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from formatmix.core.records import Item
-from formatmix.statistics.item_scores import Flags, Scores
+from formatmix.scoring.item_scores import Flags, Scores
 from formatmix.statistics.result_types import BankCoverage, Parts
 from formatmix.storage.manifests import CorpusManifest, CorpusSummary, Counts
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from formatmix.formats import SOURCE_FORMAT
+from formatmix.scoring.item_scores import OUTCOMES, Flags, Floats, Integers, Scores
 from formatmix.statistics.intervals import (
     allow_for_unseen,
     at_least,
@@ -15,7 +16,6 @@ from formatmix.statistics.intervals import (
     resampled_sums,
     wilson,
 )
-from formatmix.statistics.item_scores import OUTCOMES, Flags, Floats, Integers, Scores
 from formatmix.statistics.parts import bank_coverage, by_part
 from formatmix.statistics.result_types import Disagreement, Figure, Metrics, Range, SelectionBias, Share, Shares
 from formatmix.storage.manifests import CorpusManifest

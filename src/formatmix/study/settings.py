@@ -13,10 +13,10 @@ from formatmix.grading.settings import EMBEDDED
 from formatmix.mixing.choosing import CONTROLS, check_strategy
 from formatmix.mixing.settings import MixSettings
 from formatmix.models.config import read_toml
-from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.models.settings import SessionSettings
 from formatmix.regression.forgetting.guard import GuardSettings
+from formatmix.storage.commands import repeat_command
 from formatmix.storage.store import StrPath
 from formatmix.training.job import TrainSettings
 

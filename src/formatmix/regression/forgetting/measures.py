@@ -10,9 +10,9 @@ from formatmix.core.text import count_words
 from formatmix.grading.reasoning import final_text
 from formatmix.regression.decision import Check
 from formatmix.regression.forgetting.records import GuardChange, GuardReply, Measure
+from formatmix.scoring.item_scores import Floats
 from formatmix.statistics.bounded_mean import bounded_mean
 from formatmix.statistics.intervals import allow_for_unseen, known, mcnemar, percentile, ratio, resampled_sums
-from formatmix.statistics.item_scores import Floats
 from formatmix.statistics.result_types import Figure
 
 LENGTH_LIMIT = 0.2
