@@ -1,4 +1,6 @@
-"""The diagnosis of simulated models whose faults are known. `pytest -s` prints the figures in docs/method.md."""
+"""The diagnosis of simulated models whose faults are known. `ROUNDS=1000 pytest -s` gives the manual's figures."""
+
+import os
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ import pytest
 from formatmix.diagnosis.findings import Diagnosis, cause_changes
 from tests.diagnosis.planted import FALSE, MCQ, OPEN, PLANTS, TF, TRUE, Simulated
 
-ROUNDS = 200
+ROUNDS = int(os.environ.get("ROUNDS", 200))
 BIASES = {"option_position", "true_false_bias"}
 
 

@@ -57,8 +57,8 @@ def test_filters_count_and_select(browser, study):
         expect(page.locator("#item h3")).to_contain_text("1005")
         page.get_by_role("button", name="Broken by training (2)").click()
         expect(page.locator("#items li")).to_have_count(2)
-        page.select_option("#filter", label="A grade is unsure (2)")
-        expect(page.locator("#item .why").nth(1)).to_contain_text("no answer, unsure")
+        page.select_option("#filter", label="A grade is uncertain (2)")
+        expect(page.locator("#item .why").nth(1)).to_contain_text("no answer, uncertain")
         page.select_option("#run", label="base")
         page.get_by_role("button", name="Solved as MCQ only (30)").click()
         expect(page.locator("#item h3")).to_contain_text("1010")
@@ -81,10 +81,10 @@ def test_figures_and_tables_save(browser, study):
         assert figure.tag == "{http://www.w3.org/2000/svg}svg"
         assert {"base", "full", "25%"} <= set(figure.itertext())
         note = "".join(ElementTree.fromstring(saved(page, "differences.svg")).itertext())
-        for part in ("Change from base", "On 80 items", "95% intervals", "† marks a clear", "The baseline is base"):
+        for part in ("Difference from base", "On 80 items", "confidence interval", "† marks a", "The baseline is base"):
             assert part in note
         assert "href" not in saved(page, "sets.svg")
-        assert saved(page, "scores.csv").splitlines()[1].startswith("base,0.5,")
+        assert saved(page, "scores.csv").splitlines()[1].startswith("base,0.0625,")
         assert "| full − base |" in saved(page, "pairs.md")
         assert r"\begin{tabular}" in saved(page, "replies.tex")
 
@@ -170,7 +170,7 @@ def test_the_address_holds_the_item_the_filters_the_search_and_the_runs(browser,
     with visit(browser, study) as page:
         page.select_option("#run", label="base")
         page.select_option("#against", label="full")
-        page.select_option("#filter", label="Lost formats (75)")
+        page.select_option("#filter", label="Fewer formats than the other run (75)")
         page.select_option("[name=mcq]", "failed")
         page.fill("#search", "is 107")
         page.locator("#items button").nth(3).click()
@@ -291,18 +291,18 @@ def test_several_benchmarks_with_items_in_fewer_formats(browser, tmp_path):
             runs.append(made_up_run(tmp_path / f"{model}-{bank}", corpus, lambda *_, it=outcome: it, model=model))
     with visit(browser, report(runs, tmp_path / "page.html").as_uri()) as page:
         table = saved(page, "benchmarks.md").splitlines()
-        assert table[0] == "| Benchmark | Figure | Items | Of the bank | weak | strong |"
-        assert table[2].startswith("| exam | pass^4 | 4 | 40.0% | 0.0% (")
-        assert table[4].startswith("| exam | MCQ and TF at once, whole bank | 10 | 100.0% |")
-        assert table[6].startswith("| quiz | pass^4 | 4 | 100.0% |")
-        expect(page.locator("#finding")).to_contain_text("Of 2 subjects, 1 vanished: law.")
+        assert table[0] == "| Benchmark | Model | pass^4 | Robustness | pass@4 | MCQ | TF | FIB | OPEN |"
+        assert table[2].startswith("| exam | strong | 100.0 (") and table[5].startswith("| quiz | weak | 0.0 (")
+        assert "4 of exam (40.0% of the bank) and 4 of quiz (100.0% of the bank)" in table[-1]
+        assert "10 of exam (100.0% of the bank)" in saved(page, "whole-banks.md")
+        expect(page.locator("#finding")).to_contain_text("Of 2 subjects, 1 had no such item: law.")
         expect(page.locator("#scores .caption")).to_contain_text("On 4 items, 40.0% of a bank of 10.")
         expect(page.locator("#bias .caption")).to_contain_text("4 kept and 6 dropped")
         expect(page.locator("#whole-bank tbody tr")).to_have_count(2)
         page.select_option("#filter", label="Asked in some formats only (6)")
         expect(page.locator("#item h4")).to_have_count(2)
-        expect(page.locator(".overview tbody tr").last).to_have_text("strong-exam✓✓✓✓✓✓2/2")
+        expect(page.locator(".overview tbody tr").last).to_have_text("weak✗✗✗✗✗✗0/2")
         page.click("#switch >> text=quiz")
-        expect(page.locator("#matches")).to_contain_text("4 of 4, marked with the formats that strong-quiz solves")
-        assert "strong-quiz" in saved(page, "scores.md")
+        expect(page.locator("#matches")).to_contain_text("4 of 4, marked with the formats that weak solves")
+        assert "| strong | 100.0%" in saved(page, "scores.md")
     assert audit(runs[0]).summary().population == 4 * 12 + 6 * 6

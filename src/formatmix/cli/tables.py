@@ -107,7 +107,10 @@ def comparison_text(compared: ComparisonResult) -> str:
 
 def benchmarks_text(benchmarks: Mapping[str, ComparisonResult]) -> str:
     """The results on several corpora, with one table of models by benchmarks."""
-    openings = [f"{name}: {finding(each).sentence} {' '.join(limits(each))}" for name, each in benchmarks.items()]
+    openings = [
+        "\n  ".join([f"{name}: {finding(each).sentence}", *limits(each, brief=True)])
+        for name, each in benchmarks.items()
+    ]
     by_label = {name: {label: path for path, label in _columns(each).items()} for name, each in benchmarks.items()}
     labels = list(dict.fromkeys(label for paths in by_label.values() for label in paths))
     rows, causes = [], []

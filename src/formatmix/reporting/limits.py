@@ -24,7 +24,7 @@ def rests_on_the_grader(arm: ArmResult) -> bool:
     return not arm["judged"] and by_grades > by_chance
 
 
-def _coverage(compared: ComparisonResult) -> Iterator[str]:
+def _coverage(compared: ComparisonResult, *, brief: bool) -> Iterator[str]:
     coverage = compared["coverage"]
     if coverage is None:
         return
@@ -32,6 +32,8 @@ def _coverage(compared: ComparisonResult) -> Iterator[str]:
         f"The scores cover {coverage['scored']:,} of the bank's {counted(coverage['bank'], 'item')} "
         f"({percent(coverage['scored_share'])})."
     )
+    if brief:
+        return
     if len(compared["formats"]) > 1 and (coverage["full_share"] or 1) < 1:
         yield f"Of those tried, {percent(coverage['full_share'])} could be put in every format."
     if vanished := coverage["vanished"]:
@@ -72,8 +74,10 @@ def _trained_on(compared: ComparisonResult) -> Iterator[str]:
         yield f"None of the scored items was found in the training rows of {listed(clean)}."
 
 
-def limits(compared: ComparisonResult) -> list[str]:
+def limits(compared: ComparisonResult, *, brief: bool = False) -> list[str]:
+    """`brief` leaves out the details of the coverage, where several benchmarks share the room."""
     paragraphs = [" ".join(_trained_on(compared)), *map(hide_secrets, compared["asked_differently"])]
     if compared["items"]:
-        paragraphs += [" ".join([*_coverage(compared), *_selection_bias(compared)]), " ".join(_grader(compared))]
+        coverage = [*_coverage(compared, brief=brief), *_selection_bias(compared)]
+        paragraphs += [" ".join(coverage), " ".join(_grader(compared))]
     return [paragraph for paragraph in paragraphs if paragraph]

@@ -59,6 +59,7 @@ class _Benchmark:
     model: str
     finding: Finding
     limits: list[str]
+    brief_limits: list[str]
     regressions: list[Regression]
     causes: list[str]
     warnings: list[str]
@@ -79,6 +80,7 @@ class _Benchmark:
             model=listed(sorted(models) or [results.model_of(results.arms[0])], 3),
             finding=finding(results.compared),
             limits=limits(results.compared),
+            brief_limits=limits(results.compared, brief=True),
             regressions=regressions(results.compared),
             causes=[
                 *changes_in_causes(results.compared),
