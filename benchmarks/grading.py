@@ -23,7 +23,8 @@ from benchmarks.harness import machine
 from formatmix.core.hashing import draw
 from formatmix.core.jsonl import read_lines
 from formatmix.grading.files import grade
-from formatmix.grading.rules import Task, grade_by_rules
+from formatmix.grading.rules import grade_by_rules
+from formatmix.grading.task import Task
 from formatmix.pretrained.process import tune_process
 
 Line = dict[str, Any]

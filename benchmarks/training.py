@@ -14,7 +14,8 @@ from formatmix.core.hashing import shuffled
 from formatmix.pretrained.hardware import dtype_name
 from formatmix.pretrained.loading import choose_dtype, load_model
 from formatmix.storage.folders import Mix
-from formatmix.storage.store import Manifest, read_manifest, write_folder
+from formatmix.storage.manifests import Manifest
+from formatmix.storage.store import read_manifest, write_folder
 from formatmix.training.lora import Adapted, add_adapters
 from formatmix.training.recipe import Recipe
 

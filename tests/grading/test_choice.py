@@ -2,7 +2,8 @@
 
 import pytest
 
-from formatmix.grading.rules import Task, grade_by_rules
+from formatmix.grading.rules import grade_by_rules
+from formatmix.grading.task import Task
 
 SHARK = ("Which of these animals is a fish?", ("Dolphin", "Otter", "Shark", "Seal"))
 CITY = ("广东省的省会是哪座城市？", ("深圳", "广州", "珠海", "佛山"))

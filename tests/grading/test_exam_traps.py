@@ -3,7 +3,8 @@
 import pytest
 
 from formatmix.core.hashing import digest
-from formatmix.grading.rules import RULES_VERSION, Task, grade_by_rules
+from formatmix.grading.rules import RULES_VERSION, grade_by_rules
+from formatmix.grading.task import Task
 
 
 def ask(question, answer, *distractors):

@@ -3,7 +3,8 @@
 import pytest
 
 from formatmix.grading.files import grade
-from formatmix.grading.rules import Task, grade_by_rules
+from formatmix.grading.rules import grade_by_rules
+from formatmix.grading.task import Task
 
 PLANET = Task("mcq", "Which planet is the largest?", "B", ("Mars", "Jupiter", "Venus", "Saturn"))
 RIVER = Task("mcq", "中国最长的河流是哪一条？", "D", ("黄河", "珠江", "淮河", "长江"))

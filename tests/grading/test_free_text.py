@@ -2,7 +2,8 @@
 
 import pytest
 
-from formatmix.grading.rules import Task, grade_by_rules
+from formatmix.grading.rules import grade_by_rules
+from formatmix.grading.task import Task
 
 
 def ask(question, answer, *distractors, aliases=()):

@@ -7,8 +7,8 @@ import pytest
 from formatmix.core.errors import InputError
 from formatmix.grading import panel
 from formatmix.grading.graders import expect_judging, open_grader
-from formatmix.grading.rules import Grade, Task
 from formatmix.grading.settings import GradingSettings
+from formatmix.grading.task import Grade, Task
 from formatmix.models.session import Session
 from tests.scripted_server import ScriptedServer, completion, status
 

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from benchmarks.grading import SHAPES, TASKS, kappa
 from formatmix.grading.files import grade
 from formatmix.grading.reasoning import final_text
-from formatmix.grading.rules import Task, grade_by_rules
+from formatmix.grading.rules import grade_by_rules
+from formatmix.grading.task import Task
 
 pieces = st.lists(st.sampled_from(SHAPES) | st.text(max_size=3), max_size=12).map("".join)
 texts = pieces | st.text(max_size=60)

@@ -75,8 +75,11 @@ def test_a_manifest_can_be_read_by_field_and_by_key_and_keeps_unknown_keys(tmp_p
     file.write_text(json.dumps(stored))
     summary = formatmix.Corpus(tmp_path).manifest.summary
     assert summary.kept == summary["kept"] == summary.get("kept") == {"train": 2, "test": 1}
-    assert dict(summary) == stored["summary"]
+    assert dict(summary) == dict(summary.items()) == stored["summary"]
+    assert list(summary) == list(stored["summary"])
     assert ("coverage" in summary, summary.get("coverage", 0)) == (False, 0)
+    mix = formatmix.mix(tmp_path, "mcq", tmp_path / "mix").manifest
+    assert dict(mix.summary.items())["items"] == mix.summary.item_count == 2
 
 
 @pytest.mark.parametrize("damage", [{"summary": {"read": "many"}}, {"settings": None}, {"files": []}])

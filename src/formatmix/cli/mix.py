@@ -32,7 +32,7 @@ def command(corpus: Path, /, *, strategy: Strategy, out: Path, settings: MixSett
             return mixing.expect()
         summary = mixing.write(out).manifest.summary
     by_format = ", ".join(f"{count:,} {name}" for name, count in summary.rows_by_format.items())
-    print(f"{out}: {summary.rows:,} rows ({by_format}) from {summary.items:,} items")
+    print(f"{out}: {summary.rows:,} rows ({by_format}) from {summary.item_count:,} items")
     if summary.leaks_left_out:
         counts = ", ".join(f"{count:,} {_SOURCES[kind]}" for kind, count in summary.leaks_left_out.items())
         print(f"Left out because they hold a test item: {counts}")

@@ -11,7 +11,7 @@ from dataclasses import Field, field, fields, is_dataclass
 from difflib import get_close_matches
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast, get_origin
+from typing import Any, NamedTuple, TypeVar, get_origin
 
 from pydantic import JsonValue, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
@@ -154,18 +154,17 @@ def _resolved(declared: Field[Any], value: Any, toml_file: Path | None) -> Any:
 
 def settings_of(kind: type[S], given: Mapping[str, Any]) -> S:
     """Checked settings from keywords, flags or TOML keys."""
-    return _checked(kind, flatten(kind, given))
+    return _checked(kind, _nested(kind, flatten(kind, given)))
 
 
 def with_values(settings: S, **values: Any) -> S:
     """A copy of the settings in which every group that has one of these fields takes its new value."""
-    return _checked(settings, values)
+    return _checked(type(settings), _nested(settings, values))
 
 
-def _checked(start: type[S] | S, flat: Mapping[str, Any]) -> S:
-    kind = cast(type[S], start if isinstance(start, type) else type(start))
+def _checked(kind: type[S], nested: Mapping[str, Any]) -> S:
     try:
-        return TypeAdapter(kind).validate_python(_nested(start, flat))
+        return TypeAdapter(kind).validate_python(nested)
     except ValidationError as error:
         # Users know a setting by its own name, and not by the groups that it lies in.
         groups = {one.declared.name for one in _walk(kind) if is_dataclass(one.value)}

@@ -21,7 +21,7 @@ from formatmix.evaluation.runs import failed, graded, raise_for_failures, run_ma
 from formatmix.evaluation.settings import EvalSettings
 from formatmix.evaluation.spool import Spool
 from formatmix.grading.graders import expect_judging, open_grader
-from formatmix.grading.rules import Task
+from formatmix.grading.task import Task
 from formatmix.leakage.trained_on import items_trained_on
 from formatmix.models.handle import ModelHandle
 from formatmix.models.protocol import Model, Reply, RequestError

@@ -10,7 +10,7 @@ from formatmix.core.records import Item, Response, Variant
 from formatmix.diagnosis.findings import Diagnosis
 from formatmix.evaluation.questions import Questions
 from formatmix.grading.graders import Grader
-from formatmix.grading.rules import Task
+from formatmix.grading.task import Task
 from formatmix.models.protocol import Reply
 from formatmix.scoring.item_scores import Scores, framed_ids
 from formatmix.statistics.run_metrics import metrics

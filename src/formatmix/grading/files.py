@@ -16,8 +16,9 @@ from formatmix.core.settings import settings_of
 from formatmix.core.text import fold, identity
 from formatmix.formats import FORMATS
 from formatmix.grading.claims import ReplyText
-from formatmix.grading.rules import Grade, Task, grade_by_rules
+from formatmix.grading.rules import grade_by_rules
 from formatmix.grading.settings import GradingSettings
+from formatmix.grading.task import Grade, Task
 from formatmix.grading.truth import verdict_of
 from formatmix.matching.markup import plain
 from formatmix.storage.store import StrPath

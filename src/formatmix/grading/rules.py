@@ -17,8 +17,6 @@ from formatmix.matching.lexicon import Pattern, reading
 from formatmix.matching.markup import plain
 from formatmix.matching.tokens import quantities
 
-__all__ = ["RULES_VERSION", "Grade", "Task", "grade_by_rules"]
-
 RULES_VERSION = "5"
 """Goes up whenever any reply's grade changes, so that stored runs are graded again. A test pins the two together."""
 

@@ -50,6 +50,7 @@ def pairs_from_replies(run: Run) -> Files:
     for response in run.responses():
         replies[response.variant_id].append(response)
     asking = run.manifest.settings.asking
+    system = str(asking["system"]) if asking.get("system") else None
     pairs, unsure, unmatched = [], 0, 0
     for variant in _by_split(run)["train"]:
         graded = replies[variant.id]
@@ -66,7 +67,7 @@ def pairs_from_replies(run: Run) -> Files:
                 # The instructions of --reason and the user's own ask for other forms than the corpus's.
                 if not asking.get("reason") and not asking.get("instructions"):
                     chosen = in_asked_form(variant, chosen)
-                pairs.append(_pair(variant, chosen, wrong.response, asking.get("system")))
+                pairs.append(_pair(variant, chosen, wrong.response, system))
     advice = "`eval --samples` with a temperature gives a prompt more replies"
     if unmatched:
         log.warning("%s wrong replies that reason have no right one to pair: %s", f"{unmatched:,}", advice)

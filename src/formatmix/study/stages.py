@@ -19,7 +19,7 @@ from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.runs import FailedRepliesError
 from formatmix.formats import FORMATS
 from formatmix.grading.graders import expect_judging
-from formatmix.grading.rules import Task
+from formatmix.grading.task import Task
 from formatmix.mixing.blend import read_chat
 from formatmix.mixing.choosing import CONTROLS
 from formatmix.mixing.mix import Mixing

@@ -11,7 +11,7 @@ from pydantic import JsonValue, ValidationError
 from formatmix.core.errors import InputError, describe
 from formatmix.core.progress import log
 from formatmix.regression.forgetting.assessment import Assessment
-from formatmix.regression.forgetting.records import GuardChange, GuardedModel, GuardRegression, GuardReply, GuardResult  # noqa: F401
+from formatmix.regression.forgetting.records import GuardReply, GuardResult
 from formatmix.storage.folders import Folder, Run
 from formatmix.storage.manifests import GuardManifest
 from formatmix.storage.migrations import migrate_guard_result

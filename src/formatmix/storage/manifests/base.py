@@ -21,7 +21,7 @@ class Section(Record):
     without a change here, and needs a field only to read it back.
     """
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", serialize_by_alias=True)
 
     @model_serializer(mode="wrap")
     def _without_absent_fields(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -33,21 +33,33 @@ class Section(Record):
         """The values as plain JSON, for comparing and hashing. A null and a missing key count as the same."""
         return self.model_dump(mode="json", exclude=set(without), exclude_none=True)
 
-    # The manual describes manifests by their keys, so users may write `manifest.summary["kept"]`. Type checkers do not
-    # see these methods, which keeps the package itself to the typed fields.
+    # The manual describes manifests by their keys, so users may read a section like a dictionary, as in
+    # `manifest.summary["kept"]`. Type checkers do not see these methods, which keeps the package to the typed fields.
     if not TYPE_CHECKING:
 
-        def keys(self):
-            return self.model_dump().keys()
+        def _stored(self):
+            return self.model_dump(mode="json")
 
         def __getitem__(self, key):
-            return self.model_dump(mode="json", include={key})[key]
+            return self._stored()[key]
 
         def __contains__(self, key):
-            return key in self.model_dump(include={key})
+            return key in self._stored()
+
+        def __iter__(self):
+            return iter(self._stored())
 
         def get(self, key, default=None):
-            return self[key] if key in self else default  # noqa: SIM401
+            return self._stored().get(key, default)
+
+        def keys(self):
+            return self._stored().keys()
+
+        def values(self):
+            return self._stored().values()
+
+        def items(self):
+            return self._stored().items()
 
 
 class Manifest(Section):
@@ -73,6 +85,8 @@ class Manifest(Section):
     """Counts that describe the result."""
     replacing: list[str] | None = None
     """Only while files are being replaced: the old and the new ones, so that a repeat can clear them after a crash."""
+
+    __iter__ = Record.__iter__
 
     @classmethod
     def folder_kind(cls) -> Kind:

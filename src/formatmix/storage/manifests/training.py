@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from formatmix.storage.manifests.base import Manifest, Section
 
@@ -42,7 +42,7 @@ class MixInputs(Section):
 
 class MixSummary(Section):
     rows: int = 0
-    items: int = 0
+    item_count: int = Field(default=0, alias="items")
     expanded_share: float = 0.0
     rows_by_format: dict[str, int] = {}
     targets: dict[str, int] = {}
