@@ -3,11 +3,11 @@
 import json
 import re
 
-from formatmix.storage.stage import write_folder
-from formatmix.storage.manifests import GuardManifest
 from formatmix.core.records import Response
 from formatmix.evaluation.questions import Questions
 from formatmix.regression.forgetting.records import GuardChange, GuardedModel, GuardRegression, GuardReply, GuardResult
+from formatmix.storage.manifests import GuardManifest
+from formatmix.storage.stage import write_folder
 from tests.evaluation.runs import save_run
 
 

@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from formatmix.storage.manifests import StudyManifest
 from formatmix.evaluation.questions import Questions
 from formatmix.reporting.charts import Axis
 from formatmix.reporting.page import report
-from formatmix.storage.manifests import CorpusManifest
+from formatmix.storage.manifests import CorpusManifest, StudyManifest
 from formatmix.storage.store import write_manifest
 from tests.reporting.made_up import embedded, made_up_guard, made_up_run, solving, training
 from tests.samples import sum_corpus

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from formatmix.core.records import LETTERS, Message, Variant
-from formatmix.core.settings import part_of, recorded
+from formatmix.core.settings import recorded
 from formatmix.evaluation.instructions import read_templates, reworded
 from formatmix.evaluation.questions import Questions
 from formatmix.evaluation.settings import AskingSettings

@@ -6,8 +6,8 @@ from dataclasses import Field
 from os import PathLike, fspath
 from typing import Any
 
-from formatmix.core.settings import flag_name, members
 from formatmix.core.address import public_name
+from formatmix.core.settings import flag_name, members
 
 
 def repeat_command(words: Sequence[object], *settings: Any, always: Collection[str] = ()) -> str:
