@@ -6,6 +6,7 @@
 
 `reply` may be a coroutine function. It returns the text, a `completion(...)`, a `status(...)` or a value of `FAULTS`.
 `status(400)` fails a request at once; the faults that a client retries take some seconds to fail for good.
+Cached prompts that are asked again to check the model are listed in `rechecks`, and not in `requests`.
 """
 
 import asyncio
@@ -73,7 +74,7 @@ class ScriptedServer:
     def __init__(self, reply=lambda model, prompt: "text", *, delay=0.0, capacity=None, key=None, port=0):
         """Past `capacity` requests at once it answers 429. With a `key` it answers 401 to any other."""
         self.reply, self.delay, self.capacity, self.key, self.port = reply, delay, capacity, key, port
-        self.requests = []
+        self.requests, self.rechecks = [], []
         self.in_flight = self.most_in_flight = 0
 
     @property
@@ -111,7 +112,8 @@ class ScriptedServer:
         body = await request.json()
         prompt = body["messages"][-1]["content"]
         received = Received(body["model"], prompt, body, dict(request.headers), request.path_qs, time.monotonic())
-        self.requests.append(received)
+        is_recheck = request.headers.get("X-Formatmix-Purpose") == "recheck"
+        (self.rechecks if is_recheck else self.requests).append(received)
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:

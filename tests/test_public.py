@@ -24,7 +24,7 @@ SIGNATURES = {
     ),
     "Mix": "(path)",
     "Recipe": (
-        "(*, learning_rate=None, epochs=1, batch_size=16, rank=16, max_length=None, micro_batch_tokens=None, "
+        "(*, learning_rate=None, epochs=1, batch_size=None, rank=16, max_length=None, micro_batch_tokens=None, "
         "activation_checkpointing=False, parallel='ddp', checkpoint_seconds=60, row_weight='sqrt')"
     ),
     "Run": "(path)",
@@ -80,9 +80,9 @@ SIGNATURES = {
 MEMBERS = {
     "Corpus": "items name rejected to_pandas to_polars variants",
     "Mix": "name rows",
-    "Recipe": "peak_rate settings",
+    "Recipe": "settings",
     "Run": "items metrics name responses to_pandas to_polars variants",
-    "Session": "as_sent expect has_reply identity label open options out_of_budget run serving tuned weights",
+    "Session": "serving",
 }
 
 FLAGS = {

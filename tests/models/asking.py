@@ -42,7 +42,7 @@ def ask(spec, requests, session=None):
     session = session or Session()
 
     async def work():
-        return await outcomes(await (session.open(spec) if isinstance(spec, str) else spec.open()), requests)
+        return await outcomes(await (session.model(spec).open() if isinstance(spec, str) else spec.open()), requests)
 
     return session.run(work())
 

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from formatmix.core.errors import InputError
 from formatmix.corpus.build import build
-from formatmix.models.batch import backend
+from formatmix.models.batch import model as batch_model
 from formatmix.models.protocol import BudgetError, RequestError
 from formatmix.models.session import Session
 from tests.corpus.sample_banks import capital, contents, write_bank
@@ -26,8 +26,8 @@ PRICES = {"input_price": 0, "output_price": 1e6}
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(backend, "SECONDS_OF_QUIET", 0.05)
-    monkeypatch.setattr(backend, "FIRST_LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(batch_model, "SECONDS_OF_QUIET", 0.05)
+    monkeypatch.setattr(batch_model, "FIRST_LOOK_SECONDS", 0.01)
 
 
 def leave_after_the_order(server, prompts):
@@ -35,7 +35,7 @@ def leave_after_the_order(server, prompts):
     session, before, server.is_held = Session(batch=True), len(server.batches), True
 
     async def work():
-        asking = asyncio.create_task(outcomes(await session.open(server.spec()), prompts))
+        asking = asyncio.create_task(outcomes(await session.model(server.spec()).open(), prompts))
         while len(server.batches) == before:
             await asyncio.sleep(0.01)
         await asyncio.sleep(0.05)
@@ -144,7 +144,7 @@ def test_a_refused_field_is_dropped_in_the_next_batch():
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_REQUESTS", 4), ("MOST_BYTES", 1000)])
 def test_batches_keep_within_the_limits(monkeypatch, limit, value):
-    monkeypatch.setattr(backend, limit, value)
+    monkeypatch.setattr(batch_model, limit, value)
     with BatchServer(echo) as server:
         assert ask(server.spec(), numbered(10), Session(batch=True)) == numbered(10)
     assert list(map(len, server.bought)) == [4, 4, 2]

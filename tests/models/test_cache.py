@@ -60,7 +60,7 @@ def test_a_twin_takes_over_from_a_cancelled_request():
     session = Session()
 
     async def work():
-        model = await session.open(server.spec())
+        model = await session.model(server.spec()).open()
         first, twin = (asyncio.create_task(outcomes(model, ["a"])) for _ in range(2))
         while not server.in_flight:
             await asyncio.sleep(0.005)

@@ -35,7 +35,7 @@ def test_options_reach_the_server_and_are_reported_as_sent(tmp_path, monkeypatch
     }
     messages = [{"role": "user", "content": "Reply in JSON"}]
     assert server.requests[0].body == {"model": "org/big", "messages": messages, **fields}
-    assert Session().as_sent("big", request) == {"thinking": False, **fields}
+    assert Session().model("big").as_sent(request) == {"thinking": False, **fields}
 
 
 @pytest.mark.parametrize("ending", ["", "/", "/chat/completions"])
@@ -51,13 +51,13 @@ def test_a_url_may_end_as_users_paste_it(ending):
 )
 def test_a_malformed_spec_shows_the_right_form(spec):
     with pytest.raises(InputError, match="NAME@URL"):
-        Session().identity(spec)
+        _ = Session().model(spec).identity
 
 
 @pytest.mark.parametrize("url", ["http://", "http://127.0.0.1:port/v1", "http://[::1/v1", "http://a..b/v1"])
 def test_a_malformed_url_shows_the_right_form(url):
     with pytest.raises(InputError, match="http://HOST:PORT/v1"):
-        Session().identity(f"m@{url}")
+        _ = Session().model(f"m@{url}").identity
 
 
 @pytest.mark.parametrize(
@@ -100,9 +100,9 @@ def test_a_study_file_with_a_bom_gives_its_models_and_folders_beside_it(tmp_path
     text = f'model = "mine"\nseeds = [0]\n[models.mine]\nmodel = "tuned"\n[models.served]\n{URL}'
     (tmp_path / "study.toml").write_text(text, "utf-8-sig")
     session = Session(tmp_path / "study.toml")
-    assert session.weights("mine") == str(tmp_path / "tuned")
+    assert session.model("mine").weights == str(tmp_path / "tuned")
     with pytest.raises(InputError, match="behind a server"):
-        session.weights("served")
+        _ = session.model("served").weights
 
 
 def test_the_example_holds_the_papers_pool_and_works(tmp_path):

@@ -3,7 +3,7 @@ from base64 import b64encode
 import pytest
 
 from formatmix.core.errors import InputError
-from formatmix.models.secrets import hide_secrets
+from formatmix.core.secrets import hide_secrets
 from formatmix.models.session import Session
 from tests.models.asking import ask, configure
 from tests.samples import sum_corpus
@@ -44,7 +44,7 @@ def test_credentials_in_a_url_are_sent():
 
 
 def test_a_key_in_the_path_is_not_shown_and_still_tells_urls_apart():
-    one, two = (Session().identity(f"m@http://127.0.0.1:8000/{KEY}{ending}/v1") for ending in "12")
+    one, two = (Session().model(f"m@http://127.0.0.1:8000/{KEY}{ending}/v1").identity for ending in "12")
     assert one["url"] == two["url"] == "http://127.0.0.1:8000/[hidden]/v1"
     assert one != two
 
@@ -93,7 +93,7 @@ def test_a_key_is_hidden_however_a_server_escapes_it(tmp_path, monkeypatch, slas
 
 def test_only_the_keys_among_extra_fields_are_hidden(tmp_path):
     extra = {"eos_token": "</s>", "headers": {"Authorization": "Bearer abc"}, "user": KEY, "seed": 1}
-    identity = Session(configure(tmp_path, m={"url": "http://127.0.0.1:8000/v1", "extra": extra})).identity("m")
+    identity = Session(configure(tmp_path, m={"url": "http://127.0.0.1:8000/v1", "extra": extra})).model("m").identity
     assert identity["extra"] == {**extra, "headers": {"Authorization": "[hidden]"}, "user": "[hidden]"}
 
 

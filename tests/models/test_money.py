@@ -61,10 +61,12 @@ def test_spending_is_printed_also_when_the_command_fails(tmp_path, capsys):
         with pytest.raises(KeyboardInterrupt), open_session(SessionFlags(config=config)) as session:
             ask("m", numbered(5), session)
             raise KeyboardInterrupt
-    assert capsys.readouterr().err.splitlines()[-1] == (
+    assert capsys.readouterr().err.splitlines()[-3:] == [
         "m: spent 6 calls, 30 tokens in and 15 out, cost 15.0000; 3 of the calls failed; "
-        "the cache saved 2 calls, 20 tokens in and 10 out, cost 10.0000"
-    )
+        "the cache saved 2 calls, 20 tokens in and 10 out, cost 10.0000",
+        "m (check of cached replies): spent 2 calls, 20 tokens in and 10 out, cost 10.0000; the cache saved 0 calls",
+        "in all: 8 calls, cost 25.0000",
+    ]
 
 
 def test_a_dry_run_forecasts_what_the_cache_lacks_and_cannot_send(tmp_path, capsys):
@@ -72,8 +74,8 @@ def test_a_dry_run_forecasts_what_the_cache_lacks_and_cannot_send(tmp_path, caps
         config = configure(tmp_path, m={"url": server.url, **PRICES})
         ask("m", numbered(2), Session(config))
         with open_session(SessionFlags(config=config, dry_run=True)) as session:
-            session.expect(
-                "m", [Request(prompt, 16) for prompt in [*numbered(10), "prompt 9"]], reply_tokens=3, share=0.5
+            session.model("m").expect(
+                [Request(prompt, 16) for prompt in [*numbered(10), "prompt 9"]], reply_tokens=3, share=0.5
             )
             assert isinstance(ask("m", ["new"], session)[0], BudgetError)
     assert len(server.requests) == 2

@@ -52,7 +52,7 @@ def ask_with_key(tmp_path, url, **options):
 @pytest.mark.parametrize("scheme", ["http://", ""])
 def test_the_key_is_not_in_the_request_for_a_tunnel(tmp_path, monkeypatch, proxy, server, scheme, batch):
     monkeypatch.setenv("HTTPS_PROXY", scheme + proxy.address)
-    monkeypatch.setattr("formatmix.models.batch.backend.SECONDS_OF_QUIET", 0.001)
+    monkeypatch.setattr("formatmix.models.batch.model.SECONDS_OF_QUIET", 0.001)
     with pytest.raises(InputError, match=r"the proxy .*407"):
         ask_with_key(tmp_path, server.url.replace("http:", "https:"), batch=batch)
     assert proxy.heads

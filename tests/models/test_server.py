@@ -77,7 +77,7 @@ def test_a_server_that_restarts_loses_nothing():
 
     async def work():
         with server:
-            model = await session.open(server.spec())
+            model = await session.model(server.spec()).open()
             await outcomes(model, ["first"])
         waiting = asyncio.create_task(outcomes(model, numbered(5)))
         await asyncio.sleep(0.6)
@@ -95,7 +95,7 @@ def test_a_spell_of_failing_everything_loses_nothing(tmp_path):
         session = Session(configure(tmp_path, m={"url": server.url, "max_concurrency": 20}))
 
         async def work():
-            model = await session.open("m")
+            model = await session.model("m").open()
             return await outcomes(model, numbered(10)), await outcomes(model, numbered(30))
 
         assert session.run(work())[1] == numbered(30)
@@ -107,7 +107,7 @@ def test_after_a_long_outage_requests_fail_without_being_sent(monkeypatch):
 
     async def work():
         with ScriptedServer(echo) as server:
-            model = await session.open(server.spec())
+            model = await session.model(server.spec()).open()
             await outcomes(model, ["saved"])
         return await outcomes(model, [*numbered(3000), "saved"])
 
@@ -122,7 +122,7 @@ def test_a_hang_is_noticed_by_the_models_own_pace(monkeypatch):
     session, hangs_once = Session(), first_then_echo(HANG)
 
     async def work():
-        model = await session.open(server.spec())
+        model = await session.model(server.spec()).open()
         await outcomes(model, numbered(30))
         server.reply = hangs_once
         return await asyncio.wait_for(outcomes(model, ["late"]), 100)
@@ -144,7 +144,7 @@ def test_refused_fields_are_dropped_and_remembered(caplog):
     requests = [Request(f"json {number}", 16, json=True) for number in range(20)]
     with ScriptedServer(reasoning_model) as server:
         assert ask(server.spec(), requests) == [request.prompt for request in requests]
-    assert Session().as_sent(server.spec(), requests[0]) == {"max_completion_tokens": 16}
+    assert Session().model(server.spec()).as_sent(requests[0]) == {"max_completion_tokens": 16}
     assert caplog.text.count("refuses temperature") == 1
 
 
@@ -180,7 +180,7 @@ def test_a_schema_falls_back_to_what_the_server_takes(takes):
 def test_an_error_that_quotes_the_prompt_changes_no_sampling():
     with ScriptedServer(lambda model, prompt: status(400, f"Bad: {prompt}") if "?" in prompt else prompt) as server:
         assert ask(server.spec(), ["At what temperature?", "fine"])[1] == "fine"
-    assert "temperature" in Session().as_sent(server.spec(), Request("", 16))
+    assert "temperature" in Session().model(server.spec()).as_sent(Request("", 16))
 
 
 def test_a_temperature_that_the_user_set_is_never_dropped(tmp_path):
@@ -212,11 +212,11 @@ def test_retry_after_holds_back_every_model_of_the_endpoint():
     session = Session()
 
     async def work():
-        refused = asyncio.create_task(outcomes(await session.open(server.spec("a")), ["a"]))
+        refused = asyncio.create_task(outcomes(await session.model(server.spec("a")).open(), ["a"]))
         while not session.accounts[server.spec("a")].failed_calls:
             await asyncio.sleep(0.005)
         server.reply = echo
-        return await outcomes(await session.open(server.spec("b")), ["b"]) + await refused
+        return await outcomes(await session.model(server.spec("b")).open(), ["b"]) + await refused
 
     with ScriptedServer(lambda model, prompt: status(429, headers={"Retry-After": "0.5"})) as server:
         assert session.run(work()) == ["b", "a"]
@@ -228,9 +228,9 @@ def test_a_stuck_model_does_not_stall_another_on_its_endpoint():
     session = Session()
 
     async def work():
-        stuck = asyncio.create_task(outcomes(await session.open(server.spec("stuck")), numbered(300)))
+        stuck = asyncio.create_task(outcomes(await session.model(server.spec("stuck")).open(), numbered(300)))
         await asyncio.sleep(0.05)
-        answered = await asyncio.wait_for(outcomes(await session.open(server.spec("quick")), numbered(50)), 60)
+        answered = await asyncio.wait_for(outcomes(await session.model(server.spec("quick")).open(), numbered(50)), 60)
         stuck.cancel()
         return answered
 

@@ -11,7 +11,7 @@ from formatmix.models.cache.database import Cache
 from formatmix.models.client import served
 from formatmix.models.protocol import RequestError
 from formatmix.models.session import Session
-from tests.models.asking import ask, configure, echo, numbered
+from tests.models.asking import ask, configure, numbered
 from tests.samples import sum_corpus
 from tests.scripted_server import Answer, ScriptedServer, completion, status
 
@@ -31,16 +31,18 @@ def test_a_filtered_reply_is_an_error_and_is_asked_again(tmp_path, cli, content,
         result = cli(*command)
         assert (result.code, "content filter" in result.err) == (3, True)
         assert json.loads((tmp_path / "run/responses.jsonl").read_text().splitlines()[0])["outcome"] == "error"
-        server.reply, server.requests = echo, []
+        server.reply, server.requests = lambda *_: "A", []
         assert cli(*command).code == 0
     assert [request.prompt for request in server.requests] == [blocked]
 
 
-def test_an_empty_reply_that_the_first_release_saved_is_asked_again_once():
+@pytest.mark.parametrize("older", ["", "DROP TABLE reply_models;"])
+def test_an_empty_reply_that_an_earlier_release_saved_is_asked_again_once(older):
+    """Those releases saved a reply that Gemini had blocked as an empty one."""
     with ScriptedServer(lambda _, prompt: "kept" if prompt == "a" else "") as server:
         ask(server.spec(), ["a", "filtered", "empty"])
         with closing(sqlite3.connect(Cache().path)) as connection:
-            connection.execute("DROP TABLE reply_models")
+            connection.executescript("DROP TABLE unfiltered_empty_replies;" + older)
         server.reply, server.requests = lambda _, prompt: "new" if prompt == "filtered" else "", []
         assert [ask(server.spec(), ["a", "filtered", "empty"]) for _ in range(2)] == [["kept", "new", ""]] * 2
     assert len(server.requests) == 2

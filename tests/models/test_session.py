@@ -173,18 +173,22 @@ def test_a_function_that_returns_something_else_is_told_so(returned):
         ask(session.adopt(lambda prompts: returned), ["a", "b"], session)
 
 
-def test_a_spec_opens_once_and_has_the_identity_that_was_promised(tmp_path):
+def test_a_handle_opens_once_and_has_the_identity_that_was_promised(tmp_path):
     session = Session(configure(tmp_path, m={"url": "http://127.0.0.1:8000/v1", "top_p": 0.5}))
 
+    handle = session.model("m")
+
     async def twice():
-        return await session.open("m"), await session.open("m")
+        return await handle.open(), await handle.open()
 
     one, two = session.run(twice())
     assert one is two
-    assert one.identity == session.identity("m") == {"url": "http://127.0.0.1:8000/v1", "model": "m", "top_p": 0.5}
+    assert (
+        one.identity == session.model("m").identity == {"url": "http://127.0.0.1:8000/v1", "model": "m", "top_p": 0.5}
+    )
 
 
 def test_an_unknown_model_lists_the_configured_ones(tmp_path):
     session = Session(configure(tmp_path, qwen={"url": "http://127.0.0.1:8000/v1"}))
     with pytest.raises(InputError, match="configured models are qwen"):
-        session.identity(str(tmp_path / "absent"))
+        _ = session.model(str(tmp_path / "absent")).identity

@@ -116,7 +116,7 @@ def test_models_that_run_together_share_their_gpus_or_have_their_own(tmp_path, e
     session = Session(configure(tmp_path, **tables), engine="vllm")
 
     async def pool():
-        members = [await session.open(name) for name in tables]
+        members = [await session.model(name).open() for name in tables]
         await asyncio.gather(*(outcomes(member, ["a"]) for member in members))
 
     session.run(pool())

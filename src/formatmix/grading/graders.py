@@ -39,7 +39,7 @@ async def open_grader(session: Session, how: GradingSettings) -> Grader:
     prompts = Prompts(how.prompts)
     if EMBEDDED in how.judges:
         return await EmbeddedGrader.open(session)
-    if judges := [await session.open(spec) for spec in distinct_voters(how.panel, "--judge")]:
+    if judges := [await session.model(spec).open() for spec in distinct_voters(how.panel, "--judge")]:
         return PanelGrader(judges, prompts, judge_all=how.judge_all)
     return RuleGrader()
 

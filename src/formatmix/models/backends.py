@@ -1,68 +1,25 @@
-"""Where a model's replies come from, and what the models of one session share."""
+"""The back ends: the ways in which a model's replies are obtained. `session.BACKENDS` lists them by name."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import AsyncExitStack, closing
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from pydantic import JsonValue
 
 from formatmix.core.errors import InputError
 from formatmix.core.progress import log
-from formatmix.models.cache.database import Cache
-from formatmix.models.cache.thread import CacheThread
+from formatmix.models.cache.recheck import Recheck
+from formatmix.models.cache.swap_watch import SwapWatch
 from formatmix.models.client.fields import OptionalFields
 from formatmix.models.client.served import ServedModel, served_identity
-from formatmix.models.client.traffic import Endpoint
 from formatmix.models.client.wire import request_fields
-from formatmix.models.config import ENGINE_KEYS, Options
-from formatmix.models.loop import CallsInFlight
-from formatmix.models.money import Account, Budget, MeteredModel
+from formatmix.models.config import Options
+from formatmix.models.money import Account, MeteredModel
 from formatmix.models.protocol import Model, Request
-from formatmix.models.settings import SessionSettings
-from formatmix.models.started.servers import StartedServers
-
-
-class Resources:
-    """The cache and the budget of a session, and the models and connections that are open during `Session.run`."""
-
-    def __init__(self, settings: SessionSettings) -> None:
-        self.settings = settings
-        self.cache = Cache(fresh=settings.fresh)
-        self.budget = Budget(settings.max_calls, settings.max_cost)
-        self.accounts: dict[str, Account] = {}
-        self.in_flight = CallsInFlight()
-        self.endpoints: defaultdict[str, Endpoint] = defaultdict(lambda: Endpoint(self.in_flight))
-        self.servers = StartedServers(self.cache.path.with_name("servers"))
-        self._opened: dict[Hashable, Model] = {}
-        self._cache_thread: CacheThread | None = None
-
-    def cache_thread(self) -> CacheThread:
-        self._cache_thread = self._cache_thread or CacheThread(self.cache)
-        return self._cache_thread
-
-    def account(self, label: str, options: Options) -> Account:
-        return self.accounts.setdefault(label, Account(options, self.budget))
-
-    def open_once(self, key: Hashable, make: Callable[[], Model]) -> Model:
-        if key not in self._opened:
-            self._opened[key] = make()
-        return self._opened[key]
-
-    async def close(self) -> None:
-        async with AsyncExitStack() as opened:
-            opened.callback(self.budget.report_overrun)
-            opened.callback(self.servers.end_run)
-            opened.callback(self.cache.close)
-            if self._cache_thread:
-                opened.push_async_callback(self._cache_thread.close)
-                self._cache_thread = None
-            for model in self._opened.values():
-                opened.push_async_callback(model.close)
-            self._opened.clear()
-            self.endpoints.clear()
-            self.in_flight = CallsInFlight()
+from formatmix.models.resources import Resources
+from formatmix.models.started.settings import SERVER_OPTIONS
 
 
 class ModelBackend(Protocol):
@@ -105,13 +62,37 @@ class ServedBackend:
             )
         return self.resources.open_once((self.label, self.options.model_dump_json()), self._connect)
 
+    def swap_watch(self) -> SwapWatch:
+        shared = self.resources
+        new_check = partial(Recheck, self.label, self._connect_for_recheck, shared.budget.max_calls)
+        return SwapWatch(new_check, shared.cache, self.identity(), shared.run_started_ns)
+
+    def _connect_for_recheck(self) -> Model:
+        """A direct connection, even for a model that uses batches. Its calls are listed apart from the stage's."""
+        options = self.options.model_copy(update={"batch": False})
+        account = self.resources.account(f"{self.label} (check of cached replies)", options)
+        # The header lets a server's operator see why these prompts come twice.
+        return self._served_model(options, account, {"X-Formatmix-Purpose": "recheck"})
+
     def _connect(self) -> Model:
         if any(self.resources.cache.batch_folder(self.identity()).glob("*.json")):
             log.warning("%s has a batch that is not collected: without --batch its requests are paid again", self.label)
-        endpoint = self.resources.endpoints[self.options.address().public]
-        account = self.resources.account(self.label, self.options)
-        fields = OptionalFields(self.label, self.options, self.identity(), self.resources.cache)
-        return ServedModel(self.label, self.options, fields, endpoint, account)
+        return self._served_model(self.options, self.resources.account(self.label, self.options), {})
+
+    def _served_model(self, options: Options, account: Account, headers: Mapping[str, str]) -> Model:
+        endpoint = self.resources.endpoints[options.address().public]
+        fields = OptionalFields(self.label, options, self.identity(), self.resources.cache)
+        return ServedModel(self.label, options, fields, endpoint, account, headers)
+
+
+@dataclass(frozen=True)
+class BatchBackend(ServedBackend):
+    """The same server through its batch interface. The identity is the same, so the two share cached replies."""
+
+    def _connect(self) -> Model:
+        from formatmix.models.batch.model import BatchModel
+
+        return BatchModel(self.label, self.options, self.resources)
 
 
 @dataclass(frozen=True)
@@ -121,8 +102,6 @@ class LocalBackend:
     label: str
     options: Options
     resources: Resources
-    advice: str = ""
-    """What to add to the error if there are no such weights."""
 
     def identity(self) -> Mapping[str, JsonValue]:
         return self._model().identity
@@ -142,15 +121,17 @@ class LocalBackend:
         try:
             check_local(self.options.model)
         except InputError as error:
-            raise InputError(f"{error}{self.advice}") from None
+            # The spec may be a misspelt name from formatmix.toml.
+            names = self.resources.configured_names
+            advice = f". The configured models are {', '.join(names)}" if names and self.label not in names else ""
+            raise InputError(f"{error}{advice}") from None
 
     def _model(self) -> Model:
         from formatmix.models.local import open_local
 
-        if self.options.engine is None and (
-            needs := self.options.model_dump(include=set(ENGINE_KEYS), exclude_none=True)
-        ):
-            raise InputError(f"{min(needs)} is for a server that formatmix starts: give --engine too")
+        for_a_server = self.options.model_dump(include={*SERVER_OPTIONS, "gpus"}, exclude_none=True)
+        if self.options.engine is None and for_a_server:
+            raise InputError(f"{min(for_a_server)} is for a server that formatmix starts: give --engine too")
         self._check_weights()
         chosen = self.options.model_dump(include={"revision", "device", "dtype", "thinking"})
         return open_local(self.options.model, name=self.label, ray=self.resources.settings.ray, **chosen)

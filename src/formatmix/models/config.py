@@ -1,6 +1,5 @@
 """What a model spec means: a hub id, a folder, NAME@URL, or a name in `formatmix.toml`."""
 
-import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,40 +9,39 @@ from typing import Any, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, NonNegativeInt, ValidationError, model_validator
 
+from formatmix.core.address import SERVED_MODEL, Address
 from formatmix.core.errors import InputError, describe
-from formatmix.models.address import Address
+from formatmix.core.secrets import secret_fields
 from formatmix.models.protocol import Request
-from formatmix.models.secrets import secret_fields
+from formatmix.models.started.settings import SERVER_OPTIONS, ServerSettings
 from formatmix.storage.store import StrPath
 
 DEFAULT_FILE = "formatmix.toml"
 BUILTIN_ENGINE = "builtin"
-ENGINE_KEYS = ("engine", "engine_args", "tensor_parallel", "data_parallel", "reasoning_parser", "gpus")
 
 Override: TypeAlias = int | float | bool | str | None
 
-_SERVED = re.compile(r"(.*?)@(https?://.*)", re.IGNORECASE | re.DOTALL)
 _ONLY_OVER_HTTP = {"extra", "max_concurrency", "timeout"}
 _ONLY_SERVED = {"api_key_env", "requests_per_minute", "tokens_per_minute", "batch", *_ONLY_OVER_HTTP}
-_ONLY_LOCAL = {"device", "dtype", *ENGINE_KEYS}
+_ONLY_LOCAL = {"device", "dtype", "gpus", *SERVER_OPTIONS}
 _NOT_EXTRA = {"model", "messages", "stream", "n", "temperature", "top_p", "max_tokens", "max_completion_tokens"}
 
 
-class Options(BaseModel):
+class Options(BaseModel, ServerSettings):
     """One `[models.NAME]` table. `docs/models.md` describes each key."""
 
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
 
     model: str = Field(min_length=1)
     """The name that the server knows or, without a URL, a hub id or folder."""
-    url: str | None = Field(default=None, repr=False)
+    url: str | None = None
     api_key_env: str | None = None
     revision: str | None = None
     temperature: float | None = Field(default=None, ge=0)
     top_p: float | None = Field(default=None, gt=0, le=1)
     max_tokens: int | None = Field(default=None, gt=0)
     thinking: bool | None = None
-    extra: dict[str, JsonValue] = Field(default={}, repr=False)
+    extra: dict[str, JsonValue] = {}
     requests_per_minute: float | None = Field(default=None, gt=0)
     tokens_per_minute: float | None = Field(default=None, gt=0)
     max_concurrency: int = Field(default=256, gt=0)
@@ -52,18 +50,12 @@ class Options(BaseModel):
     output_price: float | None = Field(default=None, ge=0)
     device: str | None = None
     dtype: str | None = None
-    engine: str | None = Field(default=None, repr=False)
-    engine_args: str | None = Field(default=None, repr=False)
-    tensor_parallel: int | None = Field(default=None, gt=0)
-    data_parallel: int | None = Field(default=None, gt=0)
-    reasoning_parser: str | None = None
     gpus: list[NonNegativeInt] | None = None
     batch: bool | None = None
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        misplaced = self.model_fields_set & (_ONLY_SERVED if self.url is None else _ONLY_LOCAL)
-        if misplaced := misplaced - (_ONLY_OVER_HTTP if self.starts_server else set()):
+        if misplaced := self.model_fields_set & self.keys_of_other_backends:
             raise ValueError(f"{min(misplaced)} is for a model {'with' if self.url is None else 'without'} a url")
         if self.api_key_env is not None and not self.api_key_env.isidentifier():
             raise ValueError("api_key_env is the name of a variable, such as OPENAI_API_KEY, and not the key")
@@ -73,11 +65,29 @@ class Options(BaseModel):
             raise ValueError(f"extra cannot set {min(reserved)}, which formatmix sends itself")
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("give both input_price and output_price")
+        for name in ("tensor_parallel", "data_parallel"):
+            if getattr(self, name) is not None and getattr(self, name) < 1:
+                raise ValueError(f"{name} must be at least 1")
         return self
 
+    def __repr__(self) -> str:
+        # A URL, extra fields and a server's command can all hold a key.
+        return f"Options(model={self.model!r})"
+
+    __str__ = __repr__
+
     @property
-    def starts_server(self) -> bool:
-        return self.engine not in (None, BUILTIN_ENGINE)
+    def backend(self) -> str:
+        """The name of the back end that these options call for."""
+        if self.url is not None:
+            return "batch" if self.batch else "served"
+        return "builtin" if self.engine in (None, BUILTIN_ENGINE) else "started"
+
+    @property
+    def keys_of_other_backends(self) -> set[str]:
+        if self.url is not None:
+            return _ONLY_LOCAL
+        return _ONLY_SERVED - _ONLY_OVER_HTTP if self.backend == "started" else _ONLY_SERVED
 
     @property
     def sampling(self) -> dict[str, Any]:
@@ -104,20 +114,15 @@ class Options(BaseModel):
         return Address(self.url or "", self.api_key_env, secret_fields(self.extra))
 
     def cost(self, prompt_tokens: float, completion_tokens: float) -> float:
-        listed = (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
-        return listed / 2 if self.batch else listed
-
-
-def public_name(spec: str) -> str:
-    """The spec without the password or query that its URL may hold. Only this form may be shown or stored."""
-    served = _SERVED.fullmatch(spec)
-    return f"{served[1]}@{Address(served[2]).public}" if served else spec
+        """Prices are per million tokens, and a batch costs half."""
+        list_price = (prompt_tokens * (self.input_price or 0) + completion_tokens * (self.output_price or 0)) / 1e6
+        return list_price / 2 if self.batch else list_price
 
 
 def resolve(spec: str, configured: dict[str, Options]) -> Options:
     if spec in configured:
         return configured[spec]
-    served = _SERVED.fullmatch(spec)
+    served = SERVED_MODEL.fullmatch(spec)
     if served and served[1]:
         return Options(model=served[1], url=served[2])
     if not spec or "://" in spec or ("@" in spec and not Path(spec).exists()):

@@ -36,9 +36,11 @@ async def next_token_probabilities(
     return probabilities
 
 
-async def ask_for_probabilities(model: Model, request: Request) -> Reply:
-    """Ask a back end, and write the candidates' probabilities into the reply's text, which is what the cache keeps."""
+async def ask_model(model: Model, request: Request) -> Reply:
+    """Ask a back end. The probabilities of any candidates become the reply's text, which is what the cache keeps."""
     reply = await model.ask(request)
+    if not request.candidates:
+        return reply
     if not reply.next_tokens:
         raise NoLogprobsError(
             f"{model.name} returned no logprobs, so the probabilities of its next token are unknown. "

@@ -55,11 +55,10 @@ class Reply:
     """What a server says it spent on reasoning, shown or not. The cache does not keep it."""
     next_tokens: tuple[tuple[str, float], ...] = field(default=(), compare=False)
     """Tokens that could have begun the reply, with their probabilities. The cache does not keep them."""
-
-    @property
-    def may_be_filtered(self) -> bool:
-        """Release 0.1 saved what a server's content filter had blocked as an empty reply."""
-        return self.model is None and not self.text and self.finish_reason == "stop"
+    saved_ns: int = field(default=0, compare=False)
+    """When a cached reply was saved, in nanoseconds since 1970."""
+    may_be_filtered: bool = field(default=False, compare=False)
+    """The reply is empty and was cached by release 0.1, which saved some replies that a filter had blocked as empty."""
 
 
 class RequestError(Exception):

@@ -1,28 +1,38 @@
 """One command's models, with the cache and the budget that they share."""
 
-from collections.abc import Coroutine, Iterable, Mapping
+import time
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import AbstractContextManager
+from dataclasses import fields
 from inspect import Parameter, Signature, signature
 from os import fspath
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import JsonValue
-
-from formatmix.models.backends import InMemoryBackend, LocalBackend, ModelBackend, Resources, ServedBackend
-from formatmix.models.config import Options, Override, public_name, read_config, resolve
+from formatmix.core.address import public_name
+from formatmix.models.backends import BatchBackend, InMemoryBackend, LocalBackend, ModelBackend, ServedBackend
+from formatmix.models.config import Options, Override, read_config, resolve
 from formatmix.models.function import FunctionModel, ReplyFunction
 from formatmix.models.handle import ModelHandle
 from formatmix.models.loop import run_to_end
-from formatmix.models.protocol import Model, Request
+from formatmix.models.protocol import Model
+from formatmix.models.resources import Resources
 from formatmix.models.settings import SessionSettings
 from formatmix.models.started.backend import StartedBackend
 from formatmix.storage.store import StrPath
 
 T = TypeVar("T")
 
-_FOR_LOCAL_MODELS = ("device", "dtype", "engine", "engine_args", "tensor_parallel", "data_parallel", "reasoning_parser")
-_FOR_SERVED_MODELS = ("batch",)
+BACKENDS: dict[str, Callable[[str, Options, Resources], ModelBackend]] = {
+    "served": ServedBackend,
+    "batch": BatchBackend,
+    "builtin": LocalBackend,
+    "started": StartedBackend,
+}
+"""The back ends for a model that is given by a spec. `Options.backend` names the one that a model needs."""
+
+# A setting of the session that shares its name with a model's option is that option's default.
+_SHARED_OPTIONS = {declared.name for declared in fields(SessionSettings)} & Options.model_fields.keys()
 
 
 class Session:
@@ -37,10 +47,11 @@ class Session:
         >>> evaluate("corpus", "qwen", "runs/qwen", judges=["judge"], session=session)
     """
 
+    # `help` and notebooks show the settings by name, in place of `**settings`.
     __signature__ = Signature(
         [
-            Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=None) if name == "config" else parameter
-            for name, parameter in signature(SessionSettings).parameters.items()
+            Parameter("config", Parameter.POSITIONAL_OR_KEYWORD, default=None),
+            *(keyword for keyword in signature(SessionSettings).parameters.values() if keyword.name != "config"),
         ]
     )
 
@@ -48,11 +59,10 @@ class Session:
         self.settings = SessionSettings(config=None if config is None else Path(config), **settings)
         self.config, self.fresh = config, self.settings.fresh
         self._configured = read_config(config)
-        self._resources = Resources(self.settings)
+        self._resources = Resources(self.settings, list(self._configured))
         self.accounts = self._resources.accounts
         """What each model has spent, by its name."""
         self._tuned: dict[str, Options] = {}
-        self._opened_by_spec: dict[str, ModelHandle] = {}
 
     def model(self, spec: StrPath, **overrides: Override) -> ModelHandle:
         """A handle on one model. Overrides, such as `max_tokens`, replace its options for this handle alone.
@@ -79,6 +89,7 @@ class Session:
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Wait for the coroutine's result, then close the models that it opened."""
+        self._resources.run_started_ns = time.time_ns()
         return run_to_end(coroutine, self._resources.in_flight, self._resources.close)
 
     def serving(self, specs: Iterable[StrPath] = ()) -> AbstractContextManager[None]:
@@ -92,25 +103,23 @@ class Session:
             ...     for adapter in adapters:
             ...         evaluate("corpus", adapter, f"runs/{adapter.name}", session=session)
         """
-        backends = (self._backend(name, self.options(name)) for name in [fspath(spec) for spec in specs])
-        return self._resources.servers.kept([one.plan() for one in backends if isinstance(one, StartedBackend)])
+        backends = [self._backend(fspath(spec), self.options(fspath(spec))) for spec in specs]
+        plans = [backend.plan() for backend in backends if isinstance(backend, StartedBackend)]
+        return self._resources.servers.kept(plans)
 
     def label(self, spec: str) -> str:
         """The spec as it may be shown or stored: a URL in it can hold a password."""
         return public_name(spec)
 
     def options(self, spec: str) -> Options:
-        """The model's own options. Where they are silent, it takes the session's settings for its kind of model."""
+        """The model's own options. Those that it does not set are taken from the session's settings."""
         options = self._tuned.get(spec) or resolve(spec, self._configured)
-        names = _FOR_LOCAL_MODELS if options.url is None else _FOR_SERVED_MODELS
-        return options.overridden(
-            {name: getattr(self.settings, name) for name in names if getattr(options, name) is None}
-        )
+        unset = [name for name in _SHARED_OPTIONS - options.keys_of_other_backends if getattr(options, name) is None]
+        return options.overridden({name: getattr(self.settings, name) for name in unset})
 
     def tuned(self, base: str, folder: StrPath) -> str:
         """The spec of a model tuned from `base`, which is asked with the same options."""
         self._tuned[fspath(folder)] = self.options(base).model_copy(update={"model": fspath(folder), "revision": None})
-        self._opened_by_spec.pop(fspath(folder), None)
         return fspath(folder)
 
     @property
@@ -118,35 +127,7 @@ class Session:
         return self._resources.budget.has_refused
 
     def _backend(self, spec: str, options: Options) -> ModelBackend:
-        if options.batch:
-            from formatmix.models.batch.backend import BatchBackend
-
-            return BatchBackend(self.label(spec), options, self._resources)
-        if options.url is not None:
-            return ServedBackend(self.label(spec), options, self._resources)
-        is_unknown = self._configured and spec not in self._configured
-        advice = f". The configured models are {', '.join(self._configured)}" if is_unknown else ""
-        kind = StartedBackend if options.starts_server else LocalBackend
-        return kind(self.label(spec), options, self._resources, advice)
-
-    # The rest is short for the same call on `self.model(spec)`.
-
-    async def open(self, spec: str) -> Model:
-        if spec not in self._opened_by_spec:
-            self._opened_by_spec[spec] = self.model(spec)
-        return await self._opened_by_spec[spec].open()
-
-    def identity(self, spec: str) -> Mapping[str, JsonValue]:
-        return self.model(spec).identity
-
-    def as_sent(self, spec: str, request: Request) -> dict[str, JsonValue]:
-        return self.model(spec).as_sent(request)
+        return BACKENDS[options.backend](self.label(spec), options, self._resources)
 
     def weights(self, spec: str) -> str:
         return self.model(spec).weights
-
-    def expect(self, spec: str, requests: Iterable[Request], *, reply_tokens: int, share: float = 1.0) -> None:
-        self.model(spec).expect(requests, reply_tokens=reply_tokens, share=share)
-
-    def has_reply(self, spec: str, request: Request) -> bool:
-        return self.model(spec).has_reply(request)

@@ -51,7 +51,7 @@ def train(mix: StrPath, model: StrPath, out: StrPath, *, session: Session | None
     how, folder, session = settings_of(TrainSettings, settings), Path(out), session or Session()
     stage = Stage(folder, ModelManifest, overwrite=how.overwrite)
     options = session.options(fspath(model))
-    base = locate(session.weights(fspath(model)), options.revision)
+    base = locate(session.model(model).weights, options.revision)
     command = train_command(mix, model, out, how, session)
     thinking = options.thinking if how.thinking is None else how.thinking
     recipe = replace(how.recipe, dtype=how.recipe.dtype or options.dtype).for_model(base.config)

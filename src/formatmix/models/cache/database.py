@@ -19,8 +19,8 @@ FORMAT_VERSION = 1
 
 _LOCK_SECONDS = 60
 # Older versions of SQLite take at most 999 values in a statement.
-_ROWS_A_STATEMENT = 160
-# What came after the first release has tables of its own, so that the two can share a cache.
+_ROWS_PER_STATEMENT = 160
+# Later additions have tables of their own, so that releases can share one cache.
 _TABLES = {
     "replies": """(
         key BLOB PRIMARY KEY, saved_ns INTEGER, text TEXT, finish_reason TEXT,
@@ -28,42 +28,52 @@ _TABLES = {
     )""",
     "refused_fields": "(model TEXT, field TEXT, saved_ns INTEGER, PRIMARY KEY (model, field))",
     "reply_models": "(key BLOB PRIMARY KEY, model TEXT) WITHOUT ROWID",
+    "unfiltered_empty_replies": "(key BLOB PRIMARY KEY) WITHOUT ROWID",
+    "model_changes": "(model TEXT PRIMARY KEY, since_ns INTEGER)",
 }
 _FIND = """
-SELECT key, text, finish_reason, prompt_tokens, completion_tokens, model
-FROM replies LEFT JOIN reply_models USING (key) WHERE saved_ns >= ? AND key IN ({})
+SELECT key, saved_ns, text, finish_reason, prompt_tokens, completion_tokens, model, unfiltered.key IS NOT NULL
+FROM replies LEFT JOIN reply_models USING (key) LEFT JOIN unfiltered_empty_replies AS unfiltered USING (key)
+WHERE saved_ns >= ? AND key IN ({})
 """
 
 
 class Cache:
-    """The file opens on first use. What a call has written survives a kill."""
+    """The file is opened on first use. Whatever a method has written survives if the process is killed."""
 
     def __init__(self, *, fresh: bool = False) -> None:
         folder = os.environ.get("FORMATMIX_CACHE") or user_cache_path("formatmix")
         self.path = Path(folder).expanduser().absolute() / "replies.sqlite"
         self._since_ns = time.time_ns() if fresh else 0
+        self._ignored: set[tuple[bytes, int]] = set()
         self._connection: sqlite3.Connection | None = None
 
     def get(self, key: bytes) -> Reply | None:
         return self.exchange([key], {}).get(key)
 
     def exchange(self, keys: Sequence[bytes], new: Mapping[bytes, Reply]) -> dict[bytes, Reply]:
-        """Return the replies that the keys already have, and save the new ones whose keys are among them and have none.
+        """Return the saved replies for `keys`, and save each reply in `new` whose key has none.
 
-        So where another command saved a reply first, both go on with that one.
+        The keys of `new` must be among `keys`. If another command saved a reply first, both go on with that one.
         """
         with self._open() as connection:
             if new:
                 connection.execute("BEGIN IMMEDIATE")
             found = self._find(connection, keys)
-            for key, reply in new.items():
-                if key in found and found[key].may_be_filtered and reply.model is not None:
-                    del found[key]
-            now, kept = max(time.time_ns(), self._since_ns), [pair for pair in new.items() if pair[0] not in found]
-            rows = [(key, now, r.text, r.finish_reason, r.prompt_tokens, r.completion_tokens) for key, r in kept]
-            _replace(connection, "replies", rows)
-            _replace(connection, "reply_models", [(key, reply.model) for key, reply in kept if reply.model is not None])
+            self._save(connection, {key: reply for key, reply in new.items() if key not in found})
         return found
+
+    def ignore(self, key: bytes, reply: Reply) -> None:
+        """Treat a saved reply as missing. It stays on disk until a new reply replaces it."""
+        self._ignored.add((key, reply.saved_ns))
+
+    def last_change_ns(self, identity: Mapping[str, Any]) -> int:
+        """Replies saved before this time may come from other weights than those saved after it. 0 if none do."""
+        rows = self._execute("SELECT since_ns FROM model_changes WHERE model = ?", (digest(identity),))
+        return int(rows[0][0]) if rows else 0
+
+    def note_change(self, identity: Mapping[str, Any], since_ns: int) -> None:
+        self._execute("REPLACE INTO model_changes VALUES (?, ?)", (digest(identity), since_ns))
 
     def batch_folder(self, identity: Mapping[str, Any]) -> Path:
         """Where the receipts of a model's uncollected batches lie."""
@@ -86,12 +96,37 @@ class Cache:
 
     def _find(self, connection: sqlite3.Connection, keys: Sequence[bytes]) -> dict[bytes, Reply]:
         found = {}
-        for start in range(0, len(keys), _ROWS_A_STATEMENT):
-            part = keys[start : start + _ROWS_A_STATEMENT]
+        for start in range(0, len(keys), _ROWS_PER_STATEMENT):
+            part = keys[start : start + _ROWS_PER_STATEMENT]
             rows = connection.execute(_FIND.format(",".join("?" * len(part))), (self._since_ns, *part))
-            for key, text, ending, prompt_tokens, completion_tokens, model in rows:
-                found[key] = Reply(text, ending, prompt_tokens, completion_tokens, cached=True, model=model)
+            for key, saved_ns, text, finish_reason, prompt_tokens, completion_tokens, model, is_unfiltered in rows:
+                if (key, saved_ns) in self._ignored:
+                    continue
+                found[key] = Reply(
+                    text,
+                    finish_reason,
+                    prompt_tokens,
+                    completion_tokens,
+                    cached=True,
+                    model=model,
+                    saved_ns=saved_ns,
+                    may_be_filtered=_is_empty(text, finish_reason) and not is_unfiltered,
+                )
         return found
+
+    def _save(self, connection: sqlite3.Connection, replies: Mapping[bytes, Reply]) -> None:
+        # If the clock is set back, a command with --fresh must still see its own replies.
+        now = max(time.time_ns(), self._since_ns)
+        rows, models, empty = [], [], []
+        for key, reply in replies.items():
+            rows.append((key, now, reply.text, reply.finish_reason, reply.prompt_tokens, reply.completion_tokens))
+            if reply.model is not None:
+                models.append((key, reply.model))
+            if _is_empty(reply.text, reply.finish_reason):
+                empty.append((key,))
+        _replace(connection, "replies", rows)
+        _replace(connection, "reply_models", models)
+        _replace(connection, "unfiltered_empty_replies", empty)
 
     def _execute(self, statement: str, values: tuple[object, ...]) -> list[Any]:
         with self._open() as connection:
@@ -148,10 +183,15 @@ class Cache:
         return InputError(f"cannot keep the cache in {self.path.parent} ({cause}): set FORMATMIX_CACHE to a folder")
 
 
+def _is_empty(text: str, finish_reason: str) -> bool:
+    """Whether a reply ended by itself with no answer, perhaps after some reasoning."""
+    return finish_reason == "stop" and not text.rpartition("</think>")[2].strip()
+
+
 def _replace(connection: sqlite3.Connection, table: str, rows: Sequence[tuple[object, ...]]) -> None:
     """Many rows in one statement, because a thread has to wait for the interpreter's lock after each statement."""
-    for start in range(0, len(rows), _ROWS_A_STATEMENT):
-        part = rows[start : start + _ROWS_A_STATEMENT]
+    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+        part = rows[start : start + _ROWS_PER_STATEMENT]
         places = ",".join([f"({','.join('?' * len(part[0]))})"] * len(part))
         connection.execute(f"REPLACE INTO {table} VALUES {places}", list(chain.from_iterable(part)))
 

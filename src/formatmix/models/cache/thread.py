@@ -1,4 +1,4 @@
-"""The cache as the request loop uses it: a thread reads and writes, for all waiting requests at a time."""
+"""The cache as the event loop uses it. A thread does the reading and writing, for many requests at a time."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -16,40 +16,46 @@ class CacheThread:
 
     def __init__(self, cache: Cache) -> None:
         cache.close()
+        # The thread needs a connection of its own.
         self._cache = copy(cache)
         self._reservations = Reservations(cache.path.with_suffix(".asking"))
         self._thread = ThreadPoolExecutor(1, "cache")
-        self._on_the_way: dict[bytes, list[asyncio.Future[Exception | None]]] = {}
+        self._being_asked: dict[bytes, list[asyncio.Future[Exception | None]]] = {}
         self._waiting: dict[bytes, asyncio.Future[Reply | None]] = {}
         self._unsaved: dict[bytes, Reply] = {}
         self._working: asyncio.Task[None] | None = None
 
     async def get_or_ask(
-        self, key: bytes, ask: Callable[[], Awaitable[Reply]], *, is_served: bool, among_commands: bool
+        self, key: bytes, ask: Callable[[], Awaitable[Reply]], can_use: Callable[[Reply], bool], *, reserve: bool
     ) -> Reply:
-        """Ask only if the reply is neither saved nor on its way: in this command or, if wanted, in another."""
-        while (twins := self._on_the_way.get(key)) is not None:
-            twins.append(asyncio.get_running_loop().create_future())
-            if failure := await twins[-1]:
+        """Call `ask` only if no usable reply is saved, and no equal request of this command is being asked.
+
+        With `reserve`, also wait while another command is asking for the same reply.
+        """
+        while (duplicates := self._being_asked.get(key)) is not None:
+            duplicates.append(asyncio.get_running_loop().create_future())
+            if failure := await duplicates[-1]:
                 raise failure
-        self._on_the_way[key], failure = [], None
+        self._being_asked[key] = []
+        failure = None
         try:
-            if among_commands:
+            if reserve:
                 await self._reservations.take(key)
-            saved = await self._turn(key)
-            if saved and not (is_served and saved.may_be_filtered):
-                return saved
+            if saved := await self._look_up(key):
+                if can_use(saved):
+                    return saved
+                self._cache.ignore(key, saved)
             reply = self._unsaved[key] = await ask()
-            earlier = await self._turn(key)
-            return replace(earlier, cached=False) if earlier else reply
+            saved_meanwhile = await self._look_up(key)
+            return replace(saved_meanwhile, cached=False) if saved_meanwhile else reply
         except Exception as error:
             failure = error
             raise
         finally:
             self._reservations.release(key)
-            for twin in self._on_the_way.pop(key):
-                if not twin.done():
-                    twin.set_result(failure)
+            for duplicate in self._being_asked.pop(key):
+                if not duplicate.done():
+                    duplicate.set_result(failure)
 
     async def close(self) -> None:
         """Also saves the replies whose callers were cancelled."""
@@ -61,12 +67,12 @@ class CacheThread:
             self._cache.close()
             self._reservations.close()
 
-    def _turn(self, key: bytes) -> asyncio.Future[Reply | None]:
-        """The reply that another request has saved under the key, once the thread has saved any new one."""
-        turn = self._waiting[key] = asyncio.get_running_loop().create_future()
+    def _look_up(self, key: bytes) -> asyncio.Future[Reply | None]:
+        """Queue the key for the thread, which saves any new reply for it and returns the one that was there."""
+        lookup = self._waiting[key] = asyncio.get_running_loop().create_future()
         if self._working is None or self._working.done():
             self._working = asyncio.create_task(self._work())
-        return turn
+        return lookup
 
     async def _work(self) -> None:
         while self._waiting:
@@ -74,10 +80,10 @@ class CacheThread:
             try:
                 found = await asyncio.wrap_future(self._thread.submit(self._cache.exchange, list(waiting), unsaved))
             except Exception as error:
-                for turn in waiting.values():
-                    if not turn.done():
-                        turn.set_exception(error)
+                for lookup in waiting.values():
+                    if not lookup.done():
+                        lookup.set_exception(error)
             else:
-                for key, turn in waiting.items():
-                    if not turn.done():
-                        turn.set_result(found.get(key))
+                for key, lookup in waiting.items():
+                    if not lookup.done():
+                        lookup.set_result(found.get(key))

@@ -4,15 +4,16 @@ import asyncio
 import math
 import time
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
+from formatmix.core.address import Address
 from formatmix.core.errors import FormatmixError, InputError
 from formatmix.core.progress import log
 from formatmix.core.text import tidy
-from formatmix.models.address import Address
 from formatmix.models.client.failures import FailedAttempt, Trouble
 from formatmix.models.client.fields import OptionalFields
 from formatmix.models.client.health import LONGEST_OUTAGE, LONGEST_REPLY, SHORTEST_OUTAGE, Health, RefusalStreak
@@ -82,15 +83,23 @@ class _Attempts:
 
 
 class ServedModel:
+    """Sends each request when the server has room for it, and retries it according to the kind of failure."""
+
     def __init__(
-        self, name: str, options: Options, fields: OptionalFields, endpoint: Endpoint, account: Account
+        self,
+        name: str,
+        options: Options,
+        fields: OptionalFields,
+        endpoint: Endpoint,
+        account: Account,
+        headers: Mapping[str, str] = {},
     ) -> None:
         self._options, address = options, options.address()
         self.name = name
         self.identity = fields.identity
         self.window = options.max_concurrency
         self._address, self._endpoint, self._account, self._fields = address, endpoint, account, fields
-        self._headers = address.headers()
+        self._headers = {**address.headers(), **headers}
         self._transport: Transport | None = None
         self._limits = endpoint.limits.setdefault(name, Limits(options))
         self._health, self._refusals = Health(), RefusalStreak()

@@ -8,16 +8,18 @@ from pydantic import JsonValue
 
 from formatmix.core.errors import IncompleteError, InputError
 from formatmix.core.progress import log
-from formatmix.models.backends import LocalBackend, Resources
+from formatmix.models.backends import LocalBackend
 from formatmix.models.client.fields import OptionalFields
 from formatmix.models.client.served import ServedModel
 from formatmix.models.client.wire import SERVICE_SWITCHES, request_fields
 from formatmix.models.protocol import Model, Reply, Request
+from formatmix.models.resources import Resources
 from formatmix.models.started.adapters import Evidence
 from formatmix.models.started.command import ServerCommand
 from formatmix.models.started.order import PrefixOrder
 from formatmix.models.started.plan import ServingPlan
 from formatmix.models.started.process import ServerProcess
+from formatmix.models.started.settings import OPTIONS_IN_CACHE_KEY
 from formatmix.pretrained.templates import substitute_template
 from formatmix.pretrained.weights import locate
 
@@ -37,7 +39,7 @@ class StartedBackend(LocalBackend):
     def identity(self) -> Mapping[str, JsonValue]:
         """The weights and what the server does to them. Neither the port nor the number of GPUs is part of it."""
         plan = self.plan()
-        deciding = {"engine", "engine_args", "reasoning_parser", "dtype", "thinking", "extra"}
+        deciding = {*OPTIONS_IN_CACHE_KEY, "dtype", "thinking", "extra"}
         identity = {"weights": plan.weights.fingerprint(), "template": substitute_template(plan.weights)}
         identity |= self.options.model_dump(include=deciding, exclude_defaults=True)
         return {name: value for name, value in identity.items() if value is not None}

@@ -12,26 +12,25 @@ from pathlib import Path
 
 from formatmix.core.errors import InputError
 from formatmix.models.config import Options
+from formatmix.models.started.settings import ENGINE_FLAGS
 
 HOST = "127.0.0.1"
 
 _COMMON = (
     "--host {host} --port {port} --served-model-name {name} --revision {revision} --dtype {dtype} "
-    "--reasoning-parser {reasoning_parser} --chat-template {chat_template} "
+    "--chat-template {chat_template} "
 )
 # The last flag of each keeps a model's generation_config.json from adding sampling that no request asked for.
 _TEMPLATES = {
-    "vllm": "vllm serve {model} "
-    + _COMMON
-    + "--tokenizer-revision {revision} --tensor-parallel-size {tensor_parallel} "
-    "--data-parallel-size {data_parallel} --gpu-memory-utilization {memory_share} "
+    "vllm": "vllm serve {model} " + _COMMON + "--tokenizer-revision {revision} --gpu-memory-utilization {memory_share} "
     "--lora-modules {adapters} --max-lora-rank {rank} --generation-config vllm",
-    "sglang": "sglang serve --model-path {model} " + _COMMON + "--tp-size {tensor_parallel} --dp-size {data_parallel} "
-    "--mem-fraction-static {memory_share} --lora-paths {adapters} --sampling-defaults openai",
+    "sglang": "sglang serve --model-path {model} "
+    + _COMMON
+    + "--mem-fraction-static {memory_share} --lora-paths {adapters} --sampling-defaults openai",
 }
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_KNOWN = {name for template in _TEMPLATES.values() for name in _PLACEHOLDER.findall(template)}
-_PASSED_THROUGH = ("tensor_parallel", "data_parallel", "reasoning_parser", "revision")
+_PASSED_THROUGH = (*ENGINE_FLAGS, "revision")
+_KNOWN = {*_PASSED_THROUGH, *_PLACEHOLDER.findall(" ".join(_TEMPLATES.values()))}
 _RANKS_OF_VLLM = (8, 16, 32, 64, 128, 256, 320, 512)
 
 
@@ -45,6 +44,9 @@ class ServerCommand:
             self._arguments = shlex.split(options.engine_args or "")
         except ValueError as error:
             raise InputError(f"cannot read the engine's command: {error}") from None
+        for name, flags in ENGINE_FLAGS.items():
+            if self._engine in flags:
+                self._words += [flags[self._engine], f"{{{name}}}"]
         self.placeholders = {name for word in self._words for name in _PLACEHOLDER.findall(word)}
         if not {"model", "port"} <= self.placeholders:
             raise InputError(

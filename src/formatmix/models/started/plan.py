@@ -5,8 +5,9 @@ from functools import cached_property
 from pathlib import Path
 
 from formatmix.core.hashing import digest
-from formatmix.models.config import ENGINE_KEYS, Options
+from formatmix.models.config import Options
 from formatmix.models.started.command import ServerCommand
+from formatmix.models.started.settings import SERVER_OPTIONS
 from formatmix.pretrained.hardware import dtype_name
 from formatmix.pretrained.templates import own_template, substitute_template
 from formatmix.pretrained.weights import Weights
@@ -35,7 +36,7 @@ class ServingPlan:
 
     @cached_property
     def server_key(self) -> str:
-        engine = self.options.model_dump(include={*ENGINE_KEYS, "device", "dtype"})
+        engine = self.options.model_dump(include={*SERVER_OPTIONS, "gpus", "device", "dtype"})
         return digest(self.loaded.fingerprint(), engine, own_template(self.weights))
 
     def adapter_folder(self) -> Path:

@@ -2,13 +2,11 @@
 
 import asyncio
 from collections.abc import Coroutine
-from dataclasses import dataclass
 from typing import Any
 
 from formatmix.core.errors import InputError
 from formatmix.core.hashing import digest
 from formatmix.core.progress import log
-from formatmix.models.backends import Resources, ServedBackend
 from formatmix.models.batch.receipts import Receipt, Receipts
 from formatmix.models.batch.service import PASSING, BatchService, RemoteBatch, request_line
 from formatmix.models.cache.database import request_key
@@ -18,7 +16,8 @@ from formatmix.models.client.served import explain, served_identity, without_sec
 from formatmix.models.client.traffic import pause
 from formatmix.models.client.transport import Transport
 from formatmix.models.config import Options
-from formatmix.models.protocol import Model, Reply, Request, RequestError
+from formatmix.models.protocol import Reply, Request, RequestError
+from formatmix.models.resources import Resources
 
 # OpenAI's limits for one batch are 50,000 requests and 200 MB.
 MOST_REQUESTS = 50_000
@@ -30,15 +29,9 @@ _LONGEST_WAIT_SECONDS = 60
 _ATTEMPTS_TO_BUY = 4
 
 
-@dataclass(frozen=True)
-class BatchBackend(ServedBackend):
-    """It has the identity of the same model asked directly, so the two share their cached replies."""
+class BatchModel:
+    """Gathers the requests that are waiting, buys a batch for them, and follows it until it ends."""
 
-    def _connect(self) -> Model:
-        return _BatchModel(self.label, self.options, self.resources)
-
-
-class _BatchModel:
     def __init__(self, name: str, options: Options, resources: Resources) -> None:
         self.name, self.identity = name, served_identity(options)
         self.window = options.max_concurrency if "max_concurrency" in options.model_fields_set else MOST_REQUESTS
@@ -133,9 +126,8 @@ class _BatchModel:
                     del lines[key]
         # Another command may have collected a batch meanwhile. It saves the replies before it removes the receipt.
         for found, reply in self._cache.exchange([bytes.fromhex(key) for key in lines], {}).items():
-            if not reply.may_be_filtered:
-                del lines[found.hex()]
-                self._resolve(found.hex(), reply)
+            del lines[found.hex()]
+            self._resolve(found.hex(), reply)
         for keys in _parts(lines):
             try:
                 await self._buy(Receipt(file_id=await self._service.upload(b"".join(map(lines.pop, keys))), keys=keys))
