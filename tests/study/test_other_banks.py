@@ -2,8 +2,8 @@ import pytest
 
 from formatmix.banks import BUNDLED, GENERAL, read_items
 from formatmix.core.errors import InputError
-from formatmix.core.text import identity
 from formatmix.corpus.build import build
+from formatmix.leakage.matcher import Matcher
 from formatmix.study.other_banks import general_items, named_banks
 from formatmix.study.settings import study_of
 from tests.samples import sum_corpus
@@ -17,7 +17,8 @@ def placed(items, split):
 
 def test_the_general_bank_converts_and_shares_no_question_with_the_bundled_one(tmp_path):
     general, bundled = (read_items([bank]).items for bank in (GENERAL, BUNDLED))
-    assert not {identity(item.question) for item in general} & {identity(item.question) for item in bundled}
+    matcher = Matcher(general)
+    assert [item.question for item in bundled if matcher.in_item(item)] == []
     assert len(list(build(GENERAL, tmp_path / "corpus").items())) >= 0.9 * len(general)
 
 
@@ -32,7 +33,8 @@ def test_general_items_match_the_corpus_in_language_and_size():
 def test_a_general_item_that_is_trained_on_is_not_scored():
     test = placed(read_items([BUNDLED]).items, "test")
     everything = general_items(STUDY, test)
-    assert general_items(STUDY, test + placed(everything[:5], "train")) == everything[5:]
+    wrapped = [item.model_copy(update={"question": f"Question: {item.question}"}) for item in everything[:5]]
+    assert general_items(STUDY, test + placed(wrapped, "train")) == everything[5:]
 
 
 def test_transfer_replaces_the_general_bank_and_takes_a_corpus_in_its_formats(tmp_path):

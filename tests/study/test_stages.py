@@ -217,7 +217,9 @@ def test_by_default_a_study_has_a_control_a_second_bank_and_first_letters(bank, 
             assert scored.manifest.settings.formats == ["mcq", "tf", "fib", "open"]
             letters = [reply.first_letter for reply in scored.responses() if reply.first_letter]
             assert len(letters) == len(list(scored.items()))
-    assert "Banks that fed no training" in (out / "report.html").read_text("utf-8")
+    page = (out / "report.html").read_text("utf-8")
+    assert all(part in page for part in ("Banks that fed no training", "First-letter score", "format-only control"))
+    assert all(part in shown.out for part in ("first letter", "format-only control"))
 
     assert logged(out)["test/manners/pass_all"] == {0: Run(out / "runs" / "manners").metrics["pass_all"]["value"]}
     assert "transfer/general/targeted/mcq" in logged(out)

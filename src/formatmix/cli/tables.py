@@ -23,6 +23,8 @@ def _columns(compared: ComparisonResult) -> dict[FigurePath, str]:
     columns = labels_of(compared["formats"]) if compared["items"] else {}
     if first["whole_bank"]:
         columns["whole_bank", "pass_all"] = f"pass^{len(first['whole_bank']['formats'])}, whole bank"
+    if columns and all(arm["first_letter"] for arm in compared["arms"]):
+        columns["first_letter",] = "first letter"
     if not columns:
         columns = {("partial", name, "pass_all"): name.upper() for name in first["partial"]}
     return columns

@@ -34,8 +34,16 @@ from formatmix.evaluation.finding_runs import find_runs, step_of
 from formatmix.regression.forgetting.stored import guards_of
 from formatmix.regression.regressions import guard_regressions, guard_summary, score_regressions
 from formatmix.regression.verdicts import CompareSettings, judge
+from formatmix.statistics.first_letter import first_letter_change, first_letter_scores, first_letter_share
 from formatmix.statistics.item_scores import Scores, framed_ids
-from formatmix.statistics.paired import arm_shares, differences, mark_significant, share_of_gain, statistics_of
+from formatmix.statistics.paired import (
+    arm_shares,
+    differences,
+    mark_family,
+    mark_significant,
+    share_of_gain,
+    statistics_of,
+)
 from formatmix.statistics.parts import bank_coverage, by_part, each_part
 from formatmix.statistics.result_types import ArmResult, BeyondManners, Changes, ComparisonResult, Figure, Pair
 from formatmix.statistics.run_metrics import selection_bias, unsure_range
@@ -113,6 +121,13 @@ class Comparison:
     def _seeds(self, arm: Arm) -> list[Scores]:
         return [self.scores[place] for place in arm.members]
 
+    @cached_property
+    def _first_letter_scores(self) -> list[Scores | None]:
+        return first_letter_scores(self.runs)
+
+    def _first_letters(self, arm: Arm) -> list[Scores | None]:
+        return [self._first_letter_scores[place] for place in arm.members]
+
     def _pair(self, before: Arm, after: Arm) -> Pair:
         def changes(both: Sequence[Scores]) -> Changes:
             return differences(both[: len(before.members)], both[len(before.members) :])
@@ -124,6 +139,7 @@ class Comparison:
             "after": after.name,
             **statistics_of(changes(full)),
             "readable": changes([scores.where(readable_i) for scores in full]),
+            "first_letter": first_letter_change(self._first_letters(before), self._first_letters(after)),
             "causes": cause_changes(self.diagnoses[before], self.diagnoses[after]),
             **by_part([self.all_scores[place] for place in before.members + after.members], changes),
         }
@@ -171,6 +187,7 @@ class Comparison:
             "pass_all_if_unsure": unsure_range(seeds),
             **by_part(with_partial, arm_shares),
             "selection_bias": selection_bias(with_partial),
+            "first_letter": first_letter_share(self._first_letters(arm)),
             "reply_words": {name: self._median_words(arm, name) for name in seeds[0].formats},
         }
 
@@ -260,6 +277,7 @@ class Comparison:
 def _mark_significant_in_every_part(pairs: Sequence[Pair]) -> None:
     mark_significant(pairs)
     mark_significant([pair["readable"] for pair in pairs])
+    mark_family([pair["first_letter"] for pair in pairs if pair["first_letter"]])
     for parts in zip(*map(each_part, pairs), strict=True):
         mark_significant([part for _, part in parts])
 

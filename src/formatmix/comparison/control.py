@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from formatmix.core.prose import points
+from formatmix.core.prose import points, quoted
 from formatmix.regression.regressions import headline_label
 from formatmix.statistics.result_types import Change, ComparisonResult
 
@@ -23,11 +23,11 @@ def control_verdicts(comparison: ComparisonResult) -> Iterator[str]:
             continue
         gained = _is_significant_rise(gains[name])
         if beyond := comparison["beyond_manners"].get(name):
-            yield _against_control(name, gained, beyond["pass_all"], headline)
+            yield _against_control(quoted(name), gained, beyond["pass_all"], headline)
         elif gained:
             yield (
-                f"No format-only control was run, so the gain of {name} may come only from learning how to answer. "
-                f"The arm `{CONTROL}` tests that."
+                f"No format-only control was run, so the gain of {quoted(name)} may come only from learning how to "
+                f"answer. The arm `{CONTROL}` tests that."
             )
 
 

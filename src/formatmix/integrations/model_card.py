@@ -16,11 +16,11 @@ from formatmix.storage.folders import Run
 from formatmix.storage.manifests import ModelManifest, StudyManifest
 from formatmix.storage.store import StrPath, peek_manifest
 
-_BASE, _TUNED = "the base model", "this model"
+_BASE, _TUNED = "base", "tuned"
 _GUARD_OUTCOMES = {
-    "pass": "shows that this model is no worse than its base on ordinary prompts",
-    "fail": "shows that this model is worse than its base on ordinary prompts",
-    "incomplete": "cannot tell whether this model is worse than its base on ordinary prompts",
+    "pass": "shows that the tuned model is no worse than its base on ordinary prompts",
+    "fail": "shows that the tuned model is worse than its base on ordinary prompts",
+    "incomplete": "cannot tell whether the tuned model is worse than its base on ordinary prompts",
 }
 
 
@@ -89,7 +89,7 @@ def _is_control_of(run: Run, training: ModelManifest) -> bool:
 
 
 def _measured(runs: Sequence[Run]) -> _Measured:
-    compared = Comparison(runs, [_BASE, _TUNED, "the control"][: len(runs)]).result()
+    compared = Comparison(runs, [_BASE, _TUNED, "control"][: len(runs)]).result()
     findings = [loss["sentence"] for loss in compared["losses"] if loss["arm"] == _TUNED]
     findings += control_verdicts(compared)
     findings += [
@@ -97,10 +97,9 @@ def _measured(runs: Sequence[Run]) -> _Measured:
         for guard in compared["guards"]
         if guard["arm"] == _TUNED
     ]
-    findings += [*compared["asked_differently"], *(f"{warning}." for warning in compared["warnings"])]
+    findings += [*compared["asked_differently"], *(f"Note that {warning}." for warning in compared["warnings"])]
     sources = sorted({item.source for item in runs[0].items()})
-    sentences = [finding[0].upper() + finding[1:] for finding in findings]
-    return _Measured(sources, compared["items"], list(_rows(compared)), sentences)
+    return _Measured(sources, compared["items"], list(_rows(compared)), findings)
 
 
 def _rows(compared: ComparisonResult) -> Iterator[tuple[str, str, str, str]]:
@@ -109,6 +108,8 @@ def _rows(compared: ComparisonResult) -> Iterator[tuple[str, str, str, str]]:
         yield _row(headline_label(compared["formats"]), before["pass_all"], after["pass_all"], pair["pass_all"])
     for name, change in pair["formats"].items():
         yield _row(name, before["formats"][name], after["formats"][name], change)
+    if before["first_letter"] and after["first_letter"] and pair["first_letter"]:
+        yield _row("first-letter score", before["first_letter"], after["first_letter"], pair["first_letter"])
 
 
 def _row(name: str, before: Share, after: Share, change: Change) -> tuple[str, str, str, str]:

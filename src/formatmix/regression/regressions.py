@@ -7,6 +7,8 @@ from formatmix.regression.forgetting.stored import RunGuard
 from formatmix.statistics.parts import each_partial
 from formatmix.statistics.result_types import Change, GuardSummary, Pair, Regression
 
+FIRST_LETTER = "the first-letter score"
+
 
 def headline_label(formats: Collection[str]) -> str:
     """The name of the score across all formats, such as `pass^4`. With one format, it is that format's name."""
@@ -58,6 +60,10 @@ def score_regressions(pair: Pair, items: int) -> Iterator[Regression]:
     for named in format_changes(pair, items):
         if named.is_significant_drop:
             yield {"arm": pair["after"], "kind": "format", "measure": named.label, "sentence": sentence(named)}
+    if change := pair["first_letter"]:
+        named = NamedChange(pair["before"], pair["after"], FIRST_LETTER, change, items)
+        if named.is_significant_drop:
+            yield {"arm": pair["after"], "kind": "first_letter", "measure": named.label, "sentence": sentence(named)}
 
 
 def guard_regressions(found: RunGuard, run: str, arm: str) -> Iterator[Regression]:

@@ -5,6 +5,7 @@ from typing import cast
 
 from formatmix.comparison.control import control_verdicts
 from formatmix.core.prose import counted, listed, percent, points, quoted
+from formatmix.regression.regressions import FIRST_LETTER
 from formatmix.reporting.sentences import (
     arm_named,
     change_with_interval,
@@ -43,11 +44,14 @@ def regressions(compared: ComparisonResult) -> list[Regression]:
 def _regressions_of(compared: ComparisonResult, name: str) -> str | None:
     """A sentence on where the arm regresses, apart from the main statistic, which has a sentence of its own."""
     own = [each for each in regressions(compared) if each["arm"] == name]
-    changes = next((pair["formats"] for pair in tuned_pairs(compared) if pair["after"] == name), {})
+    pair = next((pair for pair in tuned_pairs(compared) if pair["after"] == name), None)
+    changes = pair["formats"] if pair else {}
     # With a single format, that format is the main statistic.
     is_main = len(compared["formats"]) == 1 and compared["items"]
-    measures = [each["measure"] for each in own if each["kind"] not in ("guard", "pass_all") and not is_main]
+    measures = [each["measure"] for each in own if each["kind"] == "format" and not is_main]
     scores = [f"{it.upper()} ({points(changes[it]['value'])} points)" if it in changes else it for it in measures]
+    if pair and pair["first_letter"] and any(each["kind"] == "first_letter" for each in own):
+        scores.append(f"{FIRST_LETTER} ({points(pair['first_letter']['value'])} points)")
     forgotten = dict.fromkeys(_GUARD_MEASURES.get(it["measure"], it["measure"]) for it in own if it["kind"] == "guard")
 
     places = [f"in {listed(scores)}"] if scores else []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from formatmix.formats import SOURCE_FORMAT
 from formatmix.scoring.item_scores import Scores
-from formatmix.statistics.paired import ArmScores, arm_shares, differences, mark_significant
+from formatmix.statistics.paired import ArmScores, arm_shares, differences
 from formatmix.statistics.result_types import Change, Share
 from formatmix.storage.folders import Run
 
@@ -39,16 +39,10 @@ def first_letter_share(arm: Sequence[Scores | None]) -> Share | None:
     return arm_shares(seeds)["pass_all"] if seeds else None
 
 
-def first_letter_changes(
-    pairs: Sequence[tuple[Sequence[Scores | None], Sequence[Scores | None]]],
-) -> list[Change | None]:
-    """For each pair of arms, the second minus the first, with Holm's correction over the pairs that were measured."""
-    changes = []
-    for first, second in pairs:
-        before, after = _if_all_measured(first), _if_all_measured(second)
-        changes.append(differences(before, after) if before and after else None)
-    mark_significant([change for change in changes if change])
-    return [change["pass_all"] if change else None for change in changes]
+def first_letter_change(first: Sequence[Scores | None], second: Sequence[Scores | None]) -> Change | None:
+    """The second arm's score minus the first's. It is not yet marked as significant."""
+    before, after = _if_all_measured(first), _if_all_measured(second)
+    return differences(before, after)["pass_all"] if before and after else None
 
 
 def _if_all_measured(arm: Sequence[Scores | None]) -> ArmScores | None:

@@ -149,8 +149,13 @@ def differences(before: ArmScores, after: ArmScores) -> Changes:
 def mark_significant(pairs: Sequence[Statistics[Change]]) -> None:
     """Correct each statistic's p-values for the number of pairs, and mark the differences that stand."""
     for family in zip(*map(in_order, pairs), strict=True):
-        for change, adjusted in zip(family, holm([change["p"] for change in family]), strict=True):
-            change["p_holm"], change["clear"] = adjusted, adjusted < ALPHA and excludes_zero(change)
+        mark_family(family)
+
+
+def mark_family(changes: Sequence[Change]) -> None:
+    """Apply Holm's correction to one statistic's changes, and mark those that are significant."""
+    for change, adjusted in zip(changes, holm([change["p"] for change in changes]), strict=True):
+        change["p_holm"], change["clear"] = adjusted, adjusted < ALPHA and excludes_zero(change)
 
 
 def share_of_gain(base: ArmScores, whole: ArmScores, other: ArmScores) -> Figure | None:

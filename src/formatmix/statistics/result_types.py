@@ -184,6 +184,8 @@ class ArmResult(Statistics[Share], Parts[PartShares]):
     """Of the arm's replies together."""
     reply_words: dict[str, float | None]
     """By format, the median words of a reply. A Chinese character counts as one."""
+    first_letter: Share | None
+    """The share of items whose likeliest first letter is the right option's. None without `--first-letter`."""
     strategy: str | None
     expanded_share: float | None
     training_tokens: int | None
@@ -206,6 +208,8 @@ class Pair(Statistics[Change], Parts[Changes]):
     before: str
     after: str
     readable: Changes
+    first_letter: Change | None
+    """None unless both arms were asked with `--first-letter`."""
     causes: list[CauseChange]
 
 
@@ -240,7 +244,7 @@ class Regression(TypedDict):
     """Something in which an arm is significantly worse than the first arm or, in a guard, than its base model."""
 
     arm: str
-    kind: Literal["pass_all", "format", "guard"]
+    kind: Literal["pass_all", "format", "first_letter", "guard"]
     measure: str
     """A label such as `pass^4` or `open`, or the guard's `length`, `instructions`, `answer_form` or `kl`."""
     sentence: str

@@ -9,9 +9,10 @@ from formatmix.banks import GENERAL
 from formatmix.core.errors import InputError
 from formatmix.core.hashing import draw
 from formatmix.core.records import Item
-from formatmix.core.text import identity, language_of
+from formatmix.core.text import language_of
 from formatmix.corpus.build import build
 from formatmix.evaluation.questions import Questions, questions_of
+from formatmix.leakage.matcher import Matcher
 from formatmix.storage.folders import Corpus
 from formatmix.storage.manifests import CorpusManifest
 from formatmix.storage.store import peek_manifest, write_text
@@ -44,8 +45,9 @@ def general_items(study: Study, corpus_items: Sequence[Item]) -> list[Item]:
         return []
     shipped = _shipped_items()
     languages = {item.lang for item in corpus_items} & {item.lang for item in shipped} or {"en"}
-    trained_on = {identity(item.question) for item in corpus_items if item.split == "train"}
-    usable = [item for item in shipped if item.lang in languages and identity(item.question) not in trained_on]
+    matcher = Matcher(shipped)
+    trained_on = {copied.id for item in corpus_items if item.split == "train" for copied in matcher.in_item(item)}
+    usable = [item for item in shipped if item.lang in languages and item.id not in trained_on]
     usable.sort(key=lambda item: draw(GENERAL_BANK, item.question))
     return usable[: sum(item.split == "test" for item in corpus_items)]
 

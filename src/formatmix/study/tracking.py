@@ -24,6 +24,7 @@ def _figures(comparison: ComparisonResult) -> Iterator[tuple[str, float]]:
             "pass_all": arm["pass_all"],
             "pass_any": arm["pass_any"],
             "robustness": arm["robustness"],
+            "first_letter": arm["first_letter"],
             **arm["formats"],
         }
         for name, figure in measures.items():

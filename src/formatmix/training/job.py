@@ -67,12 +67,3 @@ class Job:
         """The device and the dtype of this machine."""
         device = device_name(self.device)
         return device, dtype_name(self.recipe.dtype, device)
-
-    # These go once fit.py reads the recipe.
-    @property
-    def full(self) -> bool:
-        return self.recipe.full
-
-    @property
-    def seed(self) -> int:
-        return self.recipe.seed

@@ -1,6 +1,6 @@
 """Each arm's scores, and those of checkpoints over their steps."""
 
-from formatmix.core.prose import counted
+from formatmix.core.prose import counted, points
 from formatmix.reporting.charts import Axis, Chart, Curve, Exhibits, IntervalRow, Intervals, compact
 from formatmix.reporting.results import Results, floor_of, format_title
 from formatmix.reporting.sentences import FigurePath, pick
@@ -89,10 +89,29 @@ def _unsure_range(results: Results) -> Exhibits:
     yield Table("unsure", "How much rests on the grader", note, columns, rows, folded)
 
 
+def _first_letters(results: Results) -> Exhibits:
+    arms = results.compared["arms"]
+    base = arms[0]["name"]
+    changes = {pair["after"]: pair["first_letter"] for pair in results.compared["pairs"] if pair["before"] == base}
+    rows: list[list[Cell]] = []
+    for arm in arms:
+        if score := arm["first_letter"]:
+            change = changes.get(arm["name"])
+            shown = Stat(change, points) if change else Stat.bare(None)
+            rows.append([arm["name"], Stat(score), Stat.bare(score["floor"]), shown])
+    note = (
+        "The share of items on which the right option's letter is the likeliest letter to begin the reply, as lm-eval "
+        f"scores MMLU. The change from {base} is in points, and † marks a significant one."
+    )
+    if rows:
+        yield Table("first-letter", "First-letter score", note, ["Run", "Score", "Guessing", "Change"], rows, scope="")
+
+
 def scores(results: Results) -> Exhibits:
     statistics = results.statistics
     yield from [_curves(results)] if results.compared["curve"] else _charts(results)
     yield _all_scores(results)
+    yield from _first_letters(results)
     yield from _unsure_range(results)
     rows: list[list[Cell]]
     if results.seeded:
