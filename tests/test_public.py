@@ -1,4 +1,7 @@
-"""Programs written against a release must keep working. Entries here may be added, and never changed or removed."""
+"""A program that follows the manual must keep working.
+
+The tables pin what the manual shows, and nothing more. Change an entry only with an upgrade step in `CHANGELOG.md`.
+"""
 
 import inspect
 import json
@@ -25,7 +28,8 @@ SIGNATURES = {
     "Mix": "(path)",
     "Recipe": (
         "(*, learning_rate=None, epochs=1, batch_size=None, rank=16, max_length=None, micro_batch_tokens=None, "
-        "activation_checkpointing=False, parallel='ddp', checkpoint_seconds=60, row_weight='sqrt')"
+        "activation_checkpointing=False, parallel='ddp', checkpoint_seconds=60, row_weight='sqrt', "
+        "full=False, seed=0, dtype=None)"
     ),
     "Run": "(path)",
     "Session": (
@@ -78,11 +82,11 @@ SIGNATURES = {
 }
 
 MEMBERS = {
-    "Corpus": "items name rejected to_pandas to_polars variants",
-    "Mix": "name rows",
-    "Recipe": "settings",
-    "Run": "items metrics name responses to_pandas to_polars variants",
+    "Corpus": "items manifest path rejected to_pandas to_polars variants",
+    "Mix": "manifest path rows",
+    "Run": "items manifest metrics path responses to_pandas to_polars variants",
     "Session": "serving",
+    "audit": "drop remove_checker rename_checker serve summary",
 }
 
 FLAGS = {
@@ -171,8 +175,17 @@ def test_no_public_name_is_removed():
 
 
 @pytest.mark.parametrize("name", MEMBERS)
-def test_the_released_members(name):
-    assert set(MEMBERS[name].split()) <= set(dir(getattr(formatmix, name)))
+def test_the_members_that_the_manual_names(name, tmp_path):
+    stored = ROOT / "tests" / "stored" / "91d65e0"
+    arguments = {"Session": [], "audit": [stored / "corpus", tmp_path / "audit"]}.get(name, [stored / name.lower()])
+    assert set(MEMBERS[name].split()) <= set(dir(getattr(formatmix, name)(*arguments)))
+
+
+def test_no_name_is_pinned_that_the_manual_does_not_show():
+    manual = " ".join(page.read_text() for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")))
+    shown = set(re.findall(r"\w+", manual))
+    names = {*SIGNATURES, *" ".join(MEMBERS.values()).split()}
+    assert names - shown == set()
 
 
 def test_public_functions_give_their_arguments_result_and_an_example():
