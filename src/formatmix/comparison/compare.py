@@ -34,8 +34,8 @@ from formatmix.evaluation.finding_runs import find_runs, step_of
 from formatmix.regression.forgetting.stored import guards_of
 from formatmix.regression.regressions import guard_regressions, guard_summary, score_regressions
 from formatmix.regression.verdicts import CompareSettings, judge
+from formatmix.scoring.item_scores import Scores, framed_ids
 from formatmix.statistics.first_letter import first_letter_change, first_letter_scores, first_letter_share
-from formatmix.statistics.item_scores import Scores, framed_ids
 from formatmix.statistics.paired import (
     arm_shares,
     differences,
