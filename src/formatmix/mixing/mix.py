@@ -45,10 +45,10 @@ from formatmix.storage.store import StrPath
 _NOTABLE_CUT_OFF_SHARE = 0.25
 
 
-def _check_partners(strategy: str, how: MixSettings) -> None:
-    """Each of these flags belongs to some strategies."""
-    owners = {"fraction": PARTIAL, "base": ("targeted",), "match": CONTROLS, "match_tokens": ("matched",)}
-    for name, strategies in owners.items():
+def _check_flags(strategy: str, how: MixSettings) -> None:
+    """Warn of a flag that the strategy does not use, and refuse a strategy that lacks one it needs."""
+    used_by = {"fraction": PARTIAL, "base": ("targeted",), "match": CONTROLS, "match_tokens": ("matched",)}
+    for name, strategies in used_by.items():
         if getattr(how, name) is not None and strategy not in strategies:
             log.warning("--%s has no effect on the %s strategy", name.replace("_", "-"), strategy)
     if how.model is None and (how.own_targets or how.replay_share):
@@ -69,6 +69,7 @@ def _question_rows(other: Mix) -> list[Row]:
 
 
 def _matched(rows: Sequence[Row], theirs: Sequence[Row], tokenizer: str | None, seed: int) -> list[Row]:
+    """Resample the rows to the size of another mix's: in rows or, given a tokenizer, in tokens."""
     if tokenizer is None:
         return list(resampled(rows, len(theirs), seed))
     require_extra("local", "--match-tokens", "transformers")
@@ -81,6 +82,7 @@ def _matched(rows: Sequence[Row], theirs: Sequence[Row], tokenizer: str | None, 
 
 
 def _rows_for_share(share: float, other_rows: int) -> int:
+    """How many rows to add to the others so that the added ones make up this share of the whole."""
     return round(other_rows * share / (1 - share))
 
 
@@ -91,10 +93,10 @@ def _blended(chat: Sequence[Row], wanted: int, how: MixSettings) -> list[Row]:
 
 
 @dataclass(frozen=True)
-class _Made:
+class _Contents:
     rows: list[Row]
     origins: Counter[str]
-    """How many targets came from where, or were left out and why."""
+    """How many targets came from each origin, or were left out for each reason."""
     replayed: Replayed
 
     @property
@@ -111,7 +113,7 @@ class Mixing:
         self._corpus, self._strategy, self._how = Corpus(corpus), strategy, how
         self._session, self._maker = session, maker
         check_strategy(strategy, how.fraction, self._corpus.manifest.settings.expand)
-        _check_partners(strategy, how)
+        _check_flags(strategy, how)
         self._items: dict[str, Item] = {item.id: item for item in self._corpus.items() if item.split == "train"}
         if not self._items:
             raise InputError(
@@ -136,15 +138,16 @@ class Mixing:
 
     @cached_property
     def _variants(self) -> list[Variant]:
+        """The questions to train on. The format-only control swaps each for an easy one in its language and format."""
         if self._strategy != MANNERS:
             return self._chosen.variants
-        like = _question_rows(self._other) if self._other else self._chosen.variants
+        replaced = _question_rows(self._other) if self._other else self._chosen.variants
         langs = {item.id: item.lang for item in self._items.values()}
-        kinds = [(langs.get(each.item_id, "en"), each.format) for each in like]
+        kinds = [(langs.get(each.item_id, "en"), each.format) for each in replaced]
         return easy_variants(kinds, self._corpus.items(), self._how.seed)
 
     def _wanted(self) -> MixManifest:
-        """A setting stands here only where it has an effect, and a file or a model as its hash in the inputs."""
+        """The manifest before any work. It has only the settings that have an effect, and files and models as hashes."""
         how = self._how
         settings: dict[str, JsonValue] = {"strategy": self._strategy, "paraphrases": how.paraphrases, "seed": how.seed}
         inputs = {"corpus": self._corpus.fingerprint, "targets": TARGETS_VERSION, "matcher": matcher.VERSION}
@@ -173,14 +176,17 @@ class Mixing:
             inputs["blend"] = file_digest(Path(how.blend))
         return MixManifest(settings=MixOptions.model_validate(settings), inputs=MixInputs.model_validate(inputs))
 
-    async def _make(self) -> _Made:
-        how, maker, reasons = self._how, self._maker or GoldTargets(), False
+    async def _collect(self) -> _Contents:
+        how, maker = self._how, self._maker or GoldTargets()
+        reasons = False
         if how.own_targets or how.replay_share:
             model = await self._model(how.max_tokens).open()
             reasons = await reasons_first(model, self._variants)
             if how.own_targets and not self._maker:
                 maker = OwnTargets(model, how.target_samples, reasons)
-        targets = await maker.targets(list({variant.id: variant for variant in self._variants}.values()))
+        # The control repeats its few questions, and each needs only one target.
+        distinct = {variant.id: variant for variant in self._variants}
+        targets = await maker.targets(list(distinct.values()))
         origins = Counter(target.origin for target in targets.values())
         rows = [_row(each, text) for each in self._variants if (text := targets[each.id].text) is not None]
         # `build` compared the source questions. A rewriting, a model's own reply or an older corpus may still leak.
@@ -190,24 +196,25 @@ class Mixing:
             rows = _matched(rows, _question_rows(self._other), tokenizer, how.seed)
         replayed = Replayed()
         if wanted := _rows_for_share(how.replay_share, len(rows)):
-            replayed = await replay(await self._model(how.replay_max_tokens).open(), self._prompts, wanted, reasons)
+            model = await self._model(how.replay_max_tokens).open()
+            replayed = await replay(model, self._prompts, wanted, reasons)
         rows += self._leaks.rows(replayed.rows, "replay")
         if rows and self._chat:
             rows += _blended(self._chat, _rows_for_share(how.blend_ratio, len(rows)), how)
-        return _Made(rows, origins, replayed)
+        return _Contents(rows, origins, replayed)
 
-    def _summary(self, made: _Made) -> MixSummary:
-        easy = self._strategy == MANNERS
+    def _summary(self, contents: _Contents) -> MixSummary:
+        is_control = self._strategy == MANNERS
         return MixSummary(
-            rows=len(made.rows),
-            items=len({variant.item_id for variant in self._variants}) if easy else len(self._items),
-            expanded_share=0.0 if easy else len(self._chosen.expanded) / len(self._items),
-            rows_by_format=dict(Counter(row.format for row in made.rows)),
-            targets=dict(sorted(made.origins.items())),
-            replay_cut_off=made.replayed.cut_off,
+            rows=len(contents.rows),
+            items=len({variant.item_id for variant in self._variants}) if is_control else len(self._items),
+            expanded_share=0.0 if is_control else len(self._chosen.expanded) / len(self._items),
+            rows_by_format=dict(Counter(row.format for row in contents.rows)),
+            targets=dict(sorted(contents.origins.items())),
+            replay_cut_off=contents.replayed.cut_off,
             leaks_left_out=dict(self._leaks.left_out),
             corpus=self._corpus.fingerprint,
-            trained_on=[] if easy else self._corpus.manifest.summary.trained_on,
+            trained_on=[] if is_control else self._corpus.manifest.summary.trained_on,
         )
 
     def expect(self) -> None:
@@ -226,33 +233,34 @@ class Mixing:
         if not asks_again and stage.is_done(manifest):
             return Mix(out)
         with stage:
-            made = self._session.run(self._make())
-            _check_made(made)
+            contents = self._session.run(self._collect())
+            _check_contents(contents)
             words = ["mix", self._corpus.path, "--strategy", self._strategy, "--out", out]
             command = None if self._maker else repeat_command(words, how, self._session.settings)
-            done = {"command": command, "summary": self._summary(made), "complete": not made.failed}
-            missing = f"{made.failed:,} requests failed"
-            stage.publish(manifest.model_copy(update=done), {"train.jsonl": made.rows}, missing=missing)
-        if made.failed:
+            done = {"command": command, "summary": self._summary(contents), "complete": not contents.failed}
+            missing = f"{contents.failed:,} requests failed"
+            stage.publish(manifest.model_copy(update=done), {"train.jsonl": contents.rows}, missing=missing)
+        if contents.failed:
             raise FailedRepliesError(
-                f"{made.failed:,} requests failed, and {out} lacks their rows. The same command asks only for those"
+                f"{contents.failed:,} requests failed, and {out} lacks their rows. The same command asks only for those"
             )
         return Mix(out)
 
 
-def _check_made(made: _Made) -> None:
-    cut_off = made.origins[CUT_OFF.origin]
-    if not made.rows:
-        counts = ", ".join(f"{count:,} {origin}" for origin, count in made.origins.items())
-        failure = IncompleteError if made.failed else InputError
+def _check_contents(contents: _Contents) -> None:
+    cut_off = contents.origins[CUT_OFF.origin]
+    if not contents.rows:
+        counts = ", ".join(f"{count:,} {origin}" for origin, count in contents.origins.items())
+        failure = IncompleteError if contents.failed else InputError
         raise failure(f"no question has a target ({counts}): see --max-tokens and --target-samples")
-    if cut_off > _NOTABLE_CUT_OFF_SHARE * (made.origins.total() - made.origins["gold"]):
+    asked = contents.origins.total() - contents.origins["gold"]
+    if cut_off > _NOTABLE_CUT_OFF_SHARE * asked:
         log.warning("%d questions are left out because every reply was cut off: raise --max-tokens", cut_off)
-    if made.replayed.cut_off > 2 * len(made.replayed.rows):
+    if contents.replayed.cut_off > 2 * len(contents.replayed.rows):
         log.warning(
             "only %d replies are replayed, because %d were cut off: raise --replay-max-tokens",
-            len(made.replayed.rows),
-            made.replayed.cut_off,
+            len(contents.replayed.rows),
+            contents.replayed.cut_off,
         )
 
 
@@ -273,8 +281,8 @@ def mix(
 
     Args:
         corpus: A folder that `build` wrote.
-        strategy: Which items are asked in every format: `mcq`, `matched`, `random`, `targeted` or `full`. `manners`
-            asks trivially easy questions in their place.
+        strategy: Which items are asked in every format: `mcq`, `matched`, `random`, `targeted` or `full`. `manners`,
+            the format-only control, asks trivially easy questions in their place.
         out: The folder to write.
         session: The models' definitions and the budget.
         target_maker: Your own source of targets, in place of own or gold ones.

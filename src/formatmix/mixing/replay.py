@@ -1,4 +1,4 @@
-"""Replay: the base model's own replies to ordinary prompts, which keep a tuned model near it."""
+"""Replay: the base model's own replies to ordinary prompts, which keep a tuned model from forgetting."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,12 +20,12 @@ from formatmix.regression.forgetting.prompts import in_turns, read_prompts, ship
 REPLAY = "replay"
 _MAX_TOKENS = 1024
 _EXPECTED_REPLY_TOKENS = 200
-# Each round asks for the rows that are still missing, so a model that never ends a reply costs only this many times.
+# Each round asks for the rows that are still missing. The limit bounds the cost of a model that never ends a reply.
 _ROUNDS = 2
 
 
 def replay_prompts(own: str | None) -> list[str]:
-    """The user's prompts, or else the shipped ones, two English to one Chinese. None is a prompt of the guard."""
+    """The user's prompts, or else the shipped ones, two English to one Chinese. None of them is a guard's prompt."""
     if own is None:
         english, chinese = (read_text(lang, "replay.txt").splitlines() for lang in ("en", "zh"))
         return in_turns([english[::2], english[1::2], chinese])
@@ -51,7 +51,9 @@ class Replayed:
 
 async def replay(model: Model, prompts: Sequence[str], wanted: int, reasons: bool) -> Replayed:
     """At most `wanted` rows. They do not depend on a mix's seed, so the arms of a study share their requests."""
-    requests, replayed = enumerate(_requests(prompts, REASONING_MAX_TOKENS if reasons else _MAX_TOKENS)), Replayed()
+    max_tokens = REASONING_MAX_TOKENS if reasons else _MAX_TOKENS
+    requests = enumerate(_requests(prompts, max_tokens))
+    replayed = Replayed()
     rows: dict[int, Row] = {}
 
     async def ask(numbered: tuple[int, Request]) -> None:
