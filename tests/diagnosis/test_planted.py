@@ -52,6 +52,13 @@ def test_an_item_with_two_causes_is_shared_by_its_failed_formats():
     assert points_of(model) == pytest.approx({"cut_off": 200 / 3, "option_position": 100 / 3})
 
 
+def test_uncertain_grades_are_not_blamed_where_the_model_is_certainly_wrong_too():
+    model = Simulated(np.random.default_rng(3), count=50)
+    everywhere = model.some_items(1)
+    PLANTS["grader"](model, everywhere).ends(OPEN, everywhere & (np.arange(3) == 0), "incorrect")
+    assert points_of(model) == pytest.approx({"recall": 100})
+
+
 def test_a_bias_that_only_steers_guesses_is_named_and_costs_little():
     model = Simulated(np.random.default_rng(4))
     unknown = model.some_items(0.7)

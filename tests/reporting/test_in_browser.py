@@ -11,9 +11,12 @@ from formatmix.core.hashing import digest
 from formatmix.corpus.build import build
 from formatmix.evaluation.questions import Questions
 from formatmix.reporting.page import report
+from formatmix.storage.manifests import CorpusManifest
 from tests.browser import MARKUP, overflows, visit
 from tests.reporting.made_up import embedded, made_up_run, solving, training
 from tests.samples import sum_corpus
+
+pytestmark = pytest.mark.slow
 
 TAG = "<img src=x onerror=injected=1>"
 
@@ -97,7 +100,7 @@ def test_markup_stays_text_and_nothing_widens_a_narrow_page(browser, tmp_path):
         asked,
         items=[item.model_copy(update=marked) for item in asked.items],
         variants=lambda: (v.model_copy(update={"prompt": text, "answer": text}) for v in asked.variants()),
-        corpus={"settings": {text: text}, "summary": {"notes": [text], "rejected": {TAG: {text: 1}}}},
+        corpus=CorpusManifest(settings={text: text}, summary={"notes": [text], "rejected": {TAG: {text: 1}}}),
     )
     common = {"questions": questions, "text": lambda *_: text, "model": text, "command": text}
     runs = [

@@ -60,9 +60,16 @@ def _due_to_bias(scores: Scores, bias: Bias, wrong_ifsp: Floats) -> tuple[Floats
 
 
 def _left_to_the_grader_ifs(scores: Scores) -> Flags:
-    """The failed formats that would be solved if the uncertain wrong answers were right after all."""
-    doubtful_ifp = (scores.outcome_ifp == INCORRECT) & scores.unsure_ifp
-    return scores.enough_ifs(scores.correct_ifp | doubtful_ifp) & ~scores.solved_ifs
+    """The failed formats that would be solved if the uncertain wrong answers were right after all.
+
+    Most such answers are simply wrong. So they count against the grader only on an item where the model shows no
+    ignorance: none of its failed formats holds an answer that is certainly wrong.
+    """
+    failed_ifs, is_wrong_ifp = ~scores.solved_ifs, scores.outcome_ifp == INCORRECT
+    doubtful_ifs = failed_ifs & scores.enough_ifs(scores.correct_ifp | (is_wrong_ifp & scores.unsure_ifp))
+    certainly_wrong_ifs = scores.by_sample(is_wrong_ifp & ~scores.unsure_ifp).any(axis=3)
+    shows_ignorance_is = np.asarray((failed_ifs & certainly_wrong_ifs).any(axis=1))
+    return doubtful_ifs & ~shows_ignorance_is[:, None, :]
 
 
 def _recognised_but_not_produced_ifs(scores: Scores, found: Luck) -> Flags:

@@ -198,7 +198,7 @@ class Scores:
         """Items with enough readable answers, right or wrong, to solve every format."""
         return np.asarray(self.enough_ifs(np.isin(self.outcome_ifp, (CORRECT, INCORRECT))).all(axis=(1, 2)))
 
-    @property
+    @cached_property
     def chance_if(self) -> Floats:
         """The probability that a uniform guess at one paraphrase is right. NaN in a format that is not installed."""
         known = [FORMATS.get(name) for name in self.formats]

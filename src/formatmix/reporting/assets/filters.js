@@ -104,6 +104,6 @@ const filters = [
   ...(items.some((item) => item.framed) ? [{ id: "quoted-in-a-frame", label: "Quoted in a template", test: (now, before, item) => item.framed }] : []),
   { label: "A reply has no answer", test: hasOutcome("no_answer") },
   { label: "A reply was cut off", test: hasOutcome("truncated") },
-  { id: "a-grade-is-unsure", label: "A grade is uncertain", test: isUnsure },
+  { id: "a-grade-is-unsure", label: "A grade is uncertain", test: isUncertain },
   { label: "A request failed", test: hasOutcome("error") },
 ];

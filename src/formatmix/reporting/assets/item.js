@@ -16,7 +16,7 @@ const STATE = ["not solved", "solved", "left open by a failure", "not asked"];
 /** A run's marks are a digit for each format, then a letter for each reply: its outcome, in capitals if uncertain. */
 const statesOf = (marks) => marks.slice(0, formats.length);
 const outcomeOf = (letter) => outcomes[letter.toLowerCase().charCodeAt(0) - "a".charCodeAt(0)] ?? "skipped";
-const isUnsure = (letter) => letter !== letter.toLowerCase();
+const isUncertain = (letter) => letter !== letter.toLowerCase();
 const repliesPerFormat = (marks) => marks.length / formats.length - 1;
 const samplesOf = (marks) => [...Array(repliesPerFormat(marks) / paraphrases).keys()];
 const cellOf = (marks, format, sample, paraphrase) => format * repliesPerFormat(marks) + sample * paraphrases + paraphrase;
@@ -72,7 +72,7 @@ function overview(item, blocks) {
 function replyRow(item, name, letter, reply, prompt) {
   const outcome = outcomeOf(letter);
   const [text, reason, grader] = reply ?? [];
-  const why = [OUTCOME[outcome][1] + (isUnsure(letter) ? ", uncertain" : ""), reason, grader && `by ${grader}`];
+  const why = [OUTCOME[outcome][1] + (isUncertain(letter) ? ", uncertain" : ""), reason, grader && `by ${grader}`];
   return make(
     "li",
     {},

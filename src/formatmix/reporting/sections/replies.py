@@ -17,10 +17,10 @@ def _outcomes(results: Results) -> Table:
     stored = [run.metrics for run in results.runs]
     for arm, name in product(results.arms, results.formats):
         counts: Counter[str] = sum((Counter(stored[run]["outcomes"][name]) for run in arm.members), Counter())
-        unsure = sum(stored[run]["unsure"][name] for run in arm.members)
+        uncertain = sum(stored[run]["unsure"][name] for run in arm.members)
         replied = counts.total() - counts["error"]
         readable = (counts["correct"] + counts["incorrect"]) / replied if replied else None
-        numbers = (counts.total(), Stat.bare(readable), *(counts[outcome] for outcome in outcomes), unsure)
+        numbers = (counts.total(), Stat.bare(readable), *(counts[outcome] for outcome in outcomes), uncertain)
         rows.append([arm.name, name.upper(), *numbers])
     note = (
         "A model can gain just by learning to answer readably. An uncertain grade is the grader's "

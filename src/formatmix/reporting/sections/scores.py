@@ -73,7 +73,7 @@ def _all_scores(results: Results) -> Table:
     return Table("scores", "All scores", "Shares of items, with 95% confidence intervals.", columns, rows)
 
 
-def _unsure_range(results: Results) -> Exhibits:
+def _grader_range(results: Results) -> Exhibits:
     arms, main = results.compared["arms"], results.main_statistic
     ranges = [arm["pass_all_if_unsure"] for arm in arms]
     rows: list[list[Cell]] = [
@@ -112,7 +112,7 @@ def scores(results: Results) -> Exhibits:
     yield from [_curves(results)] if results.compared["curve"] else _charts(results)
     yield _all_scores(results)
     yield from _first_letters(results)
-    yield from _unsure_range(results)
+    yield from _grader_range(results)
     rows: list[list[Cell]]
     if results.seeded:
         rows = [
