@@ -88,7 +88,7 @@ def test_failed_requests_exit_3_and_a_repeat_asks_only_for_them(corpus, cli, tmp
         command = ("mix", corpus.path, "--strategy", "full", "--model", server.spec(), "--out", tmp_path / "mix")
         assert cli(*command).code == 3
         assert not Mix(tmp_path / "mix").manifest.complete
-        server.reply, asked = (lambda *_: "6007"), len(server.requests)
+        server.reply, asked = (lambda _, prompt: "6007" if "1007 plus" in prompt else "6000"), len(server.requests)
         assert cli(*command).code == 0
     assert sum("plus" in request.prompt for request in server.requests[asked:]) == 6
 

@@ -147,7 +147,7 @@ class Mixing:
         return easy_variants(kinds, self._corpus.items(), self._how.seed)
 
     def _wanted(self) -> MixManifest:
-        """The manifest before any work. It has only the settings that have an effect, and files and models as hashes."""
+        """The manifest before any work. It holds only the settings that have an effect, and a hash of each input."""
         how = self._how
         settings: dict[str, JsonValue] = {"strategy": self._strategy, "paraphrases": how.paraphrases, "seed": how.seed}
         inputs = {"corpus": self._corpus.fingerprint, "targets": TARGETS_VERSION, "matcher": matcher.VERSION}
