@@ -207,7 +207,7 @@ def test_a_fresh_build_that_runs_out_of_budget_leaves_the_finished_corpus(cli, p
     assert cli(*command).code == 0
     finished = contents(tmp_path / "corpus")
     result = cli(*command, "--fresh", "--max-calls", 4 * CALLS_PER_ITEM - 1)
-    assert (result.code, "keeps its earlier corpus" in result.err) == (3, True)
+    assert (result.code, "keeps its earlier, finished corpus" in result.err) == (3, True)
     assert contents(tmp_path / "corpus") == finished
 
 

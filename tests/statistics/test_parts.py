@@ -57,7 +57,7 @@ def test_items_with_some_formats_stand_beside_the_others_and_are_not_left_out(tm
     assert (bias["kept"]["value"], bias["dropped"]["value"]) == (9 / 12, 4 / 12)
     assert bias["difference"]["low"] < bias["difference"]["value"] == pytest.approx(5 / 12)
     text = printed(run)
-    assert "of 4 items" in text and "On all items asked (8 items)" in text and "pass^2, whole bank" in text
+    assert "of 4 items" in text and "On all items asked (8 items)" in text and "pass^2, all items asked" in text
 
 
 def test_a_run_may_have_no_item_in_every_format(tmp_path, cli):

@@ -23,6 +23,7 @@ _COMMANDS = {
     "eval": ("evaluate", "Ask a model, grade its replies and score them."),
     "grade": ("grade", "Grade the replies in a JSON Lines file."),
     "mix": ("mix", "Write a training set."),
+    "augment": ("augment", "Add the other formats to your own training file."),
     "train": ("train", "Fine-tune a model on a mix."),
     "guard": ("guard", "Measure a model against its base on ordinary prompts."),
     "compare": ("compare", "Show paired differences between runs."),

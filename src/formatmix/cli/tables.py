@@ -22,7 +22,7 @@ def _columns(compared: ComparisonResult) -> dict[FigurePath, str]:
     first = compared["arms"][0]
     columns = labels_of(compared["formats"]) if compared["items"] else {}
     if first["whole_bank"]:
-        columns["whole_bank", "pass_all"] = f"pass^{len(first['whole_bank']['formats'])}, whole bank"
+        columns["whole_bank", "pass_all"] = f"pass^{len(first['whole_bank']['formats'])}, all items asked"
     if columns and all(arm["first_letter"] for arm in compared["arms"]):
         columns["first_letter",] = "first letter"
     if not columns:

@@ -24,6 +24,11 @@ from formatmix.models.protocol import RequestError
 from formatmix.models.stream import for_each
 
 
+def sampling_rank(item: Item, seed: int) -> float:
+    """The item's place in the seeded order. It depends on the item's content alone."""
+    return draw(seed, "sample", identity(item.question), identity(item.gold))
+
+
 class Selection:
     """What became of each item, by id. Paraphrases wait in the file `spool`, not in memory."""
 
@@ -98,13 +103,10 @@ class Selection:
     def _in_order(self, items: Sequence[Item]) -> list[Item]:
         """A seeded order in which the splits take turns, so that even a short sample has its share of each."""
         by_split: defaultdict[str | None, list[Item]] = defaultdict(list)
-        for item in sorted(items, key=self._rank):
+        for item in sorted(items, key=lambda item: sampling_rank(item, self._seed)):
             by_split[item.split].append(item)
         turns = {item.id: (at / len(side), item.split) for side in by_split.values() for at, item in enumerate(side)}
         return sorted(items, key=lambda item: turns[item.id])
-
-    def _rank(self, item: Item) -> float:
-        return draw(self._seed, "sample", identity(item.question), identity(item.gold))
 
     async def _fill(
         self, sample: list[Item], places: int, waiting: Iterator[Item], advance: Callable[[int], None]

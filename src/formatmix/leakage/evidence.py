@@ -177,13 +177,19 @@ class Evidence:
         if text.answer is not None:
             words = set(text.vocabulary.words(text.answer))
             shares = {option: _dice(own, words) for option, own in options.items()}
+            gold = options[test.item.gold]
+            # A changed word may be a synonym, or the very word that makes it another answer. That is so also for
+            # a word added to a long answer, which may follow a template.
+            is_doubtful = (gold - words and words - gold) or (gold != words and size_of(gold) > _SEVERAL_WORDS)
+            if_alike = Answer.UNKNOWN if is_doubtful else Answer.SAME
         else:
             # A statement has its answer in the prompt. The question's own words are evidence only in the reply.
             words = set(text.reply_words) | (set(text.prompt_words) - test.terms)
             shares = {option: _share(own - test.terms or own, words) for option, own in options.items()}
+            if_alike = Answer.SAME
         gold_share = shares[test.item.gold]
         is_closest = gold_share == max(shares.values())
-        return Answer.SAME if is_closest and gold_share >= _SHARE_FOR_SAME_ANSWER else Answer.OTHER
+        return if_alike if is_closest and gold_share >= _SHARE_FOR_SAME_ANSWER else Answer.OTHER
 
 
 def _share(words: Collection[str], among: Collection[str]) -> float:

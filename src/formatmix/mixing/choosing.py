@@ -58,7 +58,7 @@ class Chosen:
 def choose(corpus: Corpus, items: Mapping[str, Item], strategy: Strategy, how: MixSettings) -> Chosen:
     """Every item as multiple choice, and the strategy's share of them in their other formats too."""
     expand = corpus.manifest.settings.expand
-    variants = _paraphrases(corpus, items, how)
+    variants = drawn_paraphrases(corpus.variants(), items, how)
     share = 1.0 if strategy in ("full", "manners") else 0.0
     if strategy in PARTIAL:
         share = default_fraction(expand) if how.fraction is None else how.fraction
@@ -81,13 +81,13 @@ def choose(corpus: Corpus, items: Mapping[str, Item], strategy: Strategy, how: M
     return Chosen(kept, share, expanded)
 
 
-def _paraphrases(corpus: Corpus, item_ids: Collection[str], how: MixSettings) -> list[Variant]:
+def drawn_paraphrases(offered: Iterable[Variant], item_ids: Collection[str], how: MixSettings) -> list[Variant]:
     """The training variants in every format. Items differ in which paraphrases they use, so all wordings occur.
 
     With own targets an item has a true and a false statement, however few the paraphrases.
     """
     used = {item: shuffled(range(PARAPHRASES), how.seed, "paraphrases", item)[: how.paraphrases] for item in item_ids}
-    variants = [variant for variant in corpus.variants() if variant.item_id in used]
+    variants = [variant for variant in offered if variant.item_id in used]
     drawn = {variant.id for variant in variants if variant.paraphrase in used[variant.item_id]}
     if how.own_targets:
         statements = [variant for variant in variants if variant.format == VERDICT_FORMAT]
