@@ -14,6 +14,8 @@ from formatmix.storage.store import peek_manifest
 from tests.stored.write import MODEL, STORED
 
 FIRST, SECOND = "2d8c3f5", "91d65e0"
+# The scripted server that filled the caches is gone, so nothing may be sent.
+ONLY_THE_CACHE = {"max_calls": 0}
 
 
 @pytest.fixture(params=[FIRST, SECOND])
@@ -77,9 +79,23 @@ def test_every_record_keeps_every_field(release):
 
 def test_the_cache_answers_a_served_model_and_the_old_run_pairs_with_the_new(release):
     model = formatmix.Run("run").manifest.settings.model
-    again = formatmix.evaluate("corpus", model, "again", judges="none", session=formatmix.Session(max_calls=0))
+    again = formatmix.evaluate("corpus", model, "again", judges="none", session=formatmix.Session(**ONLY_THE_CACHE))
     assert replies(again) == replies("run")
     assert formatmix.compare(["run", again])["pairs"][0]["pass_all"]["value"] == 0
+
+
+def test_the_same_bank_from_another_folder_pairs(release):
+    ours, theirs = formatmix.Run("run"), formatmix.Run("run-of-copy")
+    assert ours.manifest.inputs.corpus != theirs.manifest.inputs.corpus
+    assert formatmix.compare([ours, theirs])["items"] == 2
+    with pytest.raises(formatmix.InputError, match="different corpora"):
+        formatmix.compare([ours, "run-as-is"])
+
+
+def test_a_bank_asked_as_it_stands_pairs_with_todays_run_of_it(release):
+    model, no_calls = formatmix.Run("run-as-is").manifest.settings.model, formatmix.Session(**ONLY_THE_CACHE)
+    again = formatmix.evaluate("exam", model, "again", as_is=True, judges="none", session=no_calls)
+    assert formatmix.compare(["run-as-is", again])["items"] == 2
 
 
 def test_the_study_is_compared_and_reported(release, cli):
@@ -145,15 +161,17 @@ def test_the_guard_keeps_its_figures_and_gets_a_verdict(release):
 @pytest.mark.slow
 @pytest.mark.parametrize(("model", "run"), [(MODEL, "base"), ("study/models/full", "full")])
 def test_the_cache_answers_a_local_model_and_its_adapter_which_also_loads(release, hub, model, run):
-    for out, session in {"cached": {"max_calls": 0}, "asked": {"fresh": True}}.items():
+    for out, session in {"cached": ONLY_THE_CACHE, "asked": {"fresh": True}}.items():
         session = formatmix.Session(dtype="float32", **session)
         again = formatmix.evaluate("study/corpus", model, out, max_tokens=2, judges="none", session=session)
         assert replies(again) == replies(f"study/runs/{run}")
 
 
 @pytest.mark.slow
-def test_a_finished_model_is_not_trained_again(release, hub):
+def test_a_model_that_learnt_the_old_targets_does_not_pass_for_up_to_date(release, hub):
     stored = peek_manifest(Path("study/models/full"))
     options = {name: stored.settings[name] for name in ("learning_rate", "batch_size", "row_weight", "rank", "dtype")}
     formatmix.train("study/mixes/full", MODEL, "study/models/full", **options)
-    assert peek_manifest(Path("study/models/full")) == stored
+    again = peek_manifest(Path("study/models/full"))
+    assert again.deciding_settings() == stored.deciding_settings()
+    assert again.summary.target_tokens < stored.summary.target_tokens

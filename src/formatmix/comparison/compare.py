@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from math import comb
@@ -48,6 +48,7 @@ from formatmix.statistics.parts import bank_coverage, by_part, each_part
 from formatmix.statistics.result_types import ArmResult, BeyondManners, Changes, ComparisonResult, Figure, Pair
 from formatmix.statistics.run_metrics import selection_bias, unsure_range
 from formatmix.storage.folders import Run
+from formatmix.storage.pairing import paired_groups
 from formatmix.storage.store import StrPath
 
 MANNERS = "manners"
@@ -80,6 +81,12 @@ class _ReplyTexts:
         return cls(hashed.hexdigest(), lengths, readings)
 
 
+def _named_as_in_first(scores: Sequence[Scores]) -> list[Scores]:
+    """A copy of a bank may give its items other sources and subjects. Every run is broken down by the first's."""
+    first = {item.id: item for item in scores[0].items}
+    return [replace(each, items=tuple(first.get(item.id, item) for item in each.items)) for each in scores]
+
+
 class Comparison:
     """Runs on one corpus, on the items that all of them scored. A single run gives one arm and no pairs.
 
@@ -87,12 +94,13 @@ class Comparison:
     """
 
     def __init__(self, runs: Sequence[Run], names: Sequence[str] | None = None, guards: Iterable[StrPath] = ()) -> None:
-        for run in runs[1:]:
-            if run.manifest.inputs.corpus != runs[0].manifest.inputs.corpus:
-                raise InputError(f"{runs[0].path} and {run.path} are runs on different corpora, and cannot be paired")
+        _, *other_groups = paired_groups(runs)
+        if other_groups:
+            other = runs[other_groups[0][0]]
+            raise InputError(f"{runs[0].path} and {other.path} are runs on different corpora, and cannot be paired")
         # An item that every run scored is among the first run's.
         framed = framed_ids(runs[0].variants())
-        self._as_stored = stored = [Scores.of(run, framed) for run in runs]
+        self._as_stored = stored = _named_as_in_first([Scores.of(run, framed) for run in runs])
         common = set.intersection(*({item.id for item in scores.where(scores.settled_i).items} for scores in stored))
         if not common and len(runs) > 1:
             raise NothingInCommonError(

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from formatmix.core.errors import InputError
+from formatmix.mixing.answer_form import TARGETS_VERSION
 from formatmix.pretrained.hardware import device_name, dtype_name
 from formatmix.pretrained.weights import Weights
 from formatmix.storage.folders import Mix
@@ -60,7 +61,7 @@ class Job:
             command=self.command,
             mix_folder=os.path.relpath(self.mix.path.resolve(), self.out.resolve()),
             settings=ModelSettings.model_validate({**self.deciding_settings, "mix": self.mix.manifest}),
-            inputs=ModelInputs(mix=self.mix.fingerprint, model=self.base.fingerprint()),
+            inputs=ModelInputs(mix=self.mix.fingerprint, model=self.base.fingerprint(), targets=TARGETS_VERSION),
         )
 
     def hardware(self) -> tuple[str, str]:

@@ -81,6 +81,8 @@ class ModelInputs(Section):
     mix: str = ""
     model: str = ""
     """The fingerprint of the base model's weights."""
+    targets: str | None = None
+    """The version of the form in which the mix's targets were read. An older mix's are converted."""
 
 
 class TrainingSummary(Section):
