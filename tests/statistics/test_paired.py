@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from formatmix.scoring.item_scores import CORRECT, INCORRECT, Scores
 from formatmix.statistics.intervals import t_over_seeds
-from formatmix.statistics.item_scores import CORRECT, INCORRECT, Scores
 from formatmix.statistics.paired import arm_shares, differences, mark_significant, share_of_gain
 from tests.samples import sum_item
 

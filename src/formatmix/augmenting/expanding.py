@@ -26,7 +26,7 @@ from formatmix.mixing.strategies import by_inconsistency
 from formatmix.mixing.targets import FAILED, GoldTargets, OwnTargets, TargetMaker, expect_own_targets, reasons_first
 from formatmix.models.handle import ModelHandle
 from formatmix.models.session import Session
-from formatmix.statistics.item_scores import Scores
+from formatmix.scoring.item_scores import Scores
 from formatmix.storage.manifests import CorpusManifest
 
 _BATCH_SIZE = 2000

@@ -17,14 +17,14 @@ from formatmix.evaluation.cautions import confounds, unfinished
 from formatmix.evaluation.evaluate import Evaluation, settings_of_run
 from formatmix.evaluation.questions import Questions, questions_of
 from formatmix.evaluation.runs import raise_for_failures
-from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
 from formatmix.regression.regressions import NamedChange, headline_label
 from formatmix.regression.verdicts import check_drop, judge_changes, verdict_of
-from formatmix.statistics.item_scores import Scores
+from formatmix.scoring.item_scores import Scores
 from formatmix.statistics.paired import differences, mark_significant
 from formatmix.statistics.result_types import GateResult, Verdict
 from formatmix.statistics.sequential import first_settled, looks
+from formatmix.storage.commands import repeat_command
 from formatmix.storage.folders import Run
 from formatmix.storage.manifests import RunManifest
 from formatmix.storage.stage import Stage

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from formatmix.scoring.item_scores import Floats, Scores
 from formatmix.statistics.intervals import (
     ALPHA,
     bootstrap_p,
@@ -20,7 +21,6 @@ from formatmix.statistics.intervals import (
     resampled_sums,
     t_over_seeds,
 )
-from formatmix.statistics.item_scores import Floats, Scores
 from formatmix.statistics.result_types import Change, Changes, Figure, PartShares, Share, Statistics
 from formatmix.statistics.run_metrics import shares
 

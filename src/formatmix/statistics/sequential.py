@@ -7,8 +7,8 @@ in Waudby-Smith and Ramdas, "Estimating means of bounded random variables by bet
 
 import numpy as np
 
+from formatmix.scoring.item_scores import Flags, Floats, Integers
 from formatmix.statistics.intervals import ALPHA
-from formatmix.statistics.item_scores import Flags, Floats, Integers
 
 # Each bet is the share of its stake that the worst possible item would lose.
 _BETS = np.linspace(0.05, 0.95, 10)
