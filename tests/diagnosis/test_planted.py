@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 
+from formatmix.diagnosis.biases import position_bias, verdict_bias
 from formatmix.diagnosis.findings import Diagnosis, cause_changes
 from tests.diagnosis.planted import FALSE, MCQ, OPEN, PLANTS, TF, TRUE, Simulated
 
@@ -99,7 +100,8 @@ FAIR = {
 @pytest.mark.parametrize(("count", "options"), [(40, 4), (300, 4), (100, 10)])
 def test_a_fair_model_seldom_gets_a_bias(kind, count, options):
     rng, rounds = np.random.default_rng(7), ROUNDS
-    biased = sum(bool(BIASES & points_of(FAIR[kind](Simulated(rng, count, options))).keys()) for _ in range(rounds))
+    drawn = (FAIR[kind](Simulated(rng, count, options)).scores() for _ in range(rounds))
+    biased = sum(bool(position_bias(scores) or verdict_bias(scores)) for scores in drawn)
     print(f"\n{kind}, {count} items of {options} options: a bias in {biased / rounds:.1%}")
     assert biased <= 0.05 * rounds
 
