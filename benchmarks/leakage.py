@@ -80,7 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--plants", type=int, default=500, help="of each kind and language")
     parser.add_argument("--rows", type=int, default=50_000, help="how many chat rows to time")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--show", action="store_true", help="print the copies that were missed")
     options = parser.parse_args(arguments)
     rng = random.Random(options.seed)

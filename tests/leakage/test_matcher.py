@@ -77,3 +77,9 @@ def test_a_prompt_with_many_test_items_gives_them_all():
 
 def test_without_test_items_nothing_is_a_copy():
     assert Matcher([]).in_item(PLANET) == []
+
+
+def test_shared_numbers_as_options_do_not_make_two_questions_one():
+    options = ("100", "10", "50", "1000")
+    matcher = Matcher([item("How many centimeters are in a meter?", *options)])
+    assert matcher.in_item(item("How many years are in a century?", *options)) == []
