@@ -1,6 +1,7 @@
 import pytest
 
 from formatmix.models.client import served, traffic
+from tests.models.stand_in import engine  # noqa: F401
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Stands in for `vllm` or `sglang`, which need a GPU: it takes their flags, and notes what it was given and asked.
+"""Stands in for `vllm` or `sglang`: it takes their flags, and notes what it was given and asked.
 
 It has a worker that leaves the process group and ignores SIGTERM. STAND_IN_FAULT makes it misbehave.
 """
@@ -25,6 +25,7 @@ def note(**facts):
         print(json.dumps(facts), file=notes)
 
 
+loaded = Path((values("--model-path") or values("serve"))[0])
 base = values("--served-model-name")[0]
 adapters = dict(word.split("=") for word in values("--lora-modules") + values("--lora-paths"))
 names = {(f"{base}:{name}" if program == "sglang" else name): folder for name, folder in adapters.items()}
@@ -41,10 +42,15 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         note(request=body)
         Handler.replies += 1
+        if (key := os.environ.get("VLLM_API_KEY")) and self.headers["Authorization"] != f"Bearer {key}":
+            return self.answer(401, {"error": "Unauthorized"})
         if fault == "crash" and Handler.replies > 3:
             print("CUDA error: device lost", flush=True)
             os._exit(1)
         text = "base" if fault in ("no effect", "no probabilities") else Path(names.get(body["model"], "base")).name
+        text = os.environ.get("STAND_IN_REPLY") or (
+            "merged" if (loaded / "generation_config.json").exists() and loaded.name == "model" else text
+        )
         choice = {"finish_reason": "stop", "message": {"content": text}}
         if fault != "no probabilities":
             choice["logprobs"] = {"content": [{"logprob": -0.5}]}
@@ -58,6 +64,8 @@ class Handler(BaseHTTPRequestHandler):
 
 if fault == "no start":
     sys.exit("CUDA out of memory")
+if fault == "refuses adapters" and adapters:
+    sys.exit("ValueError: expected target modules")
 worker = subprocess.Popen(["sh", "-c", "trap '' TERM; exec sleep 600"], start_new_session=fault != "crash")
 note(arguments=arguments, pids=[os.getppid(), os.getpid(), worker.pid], gpus=os.environ.get("CUDA_VISIBLE_DEVICES"))
 HTTPServer.request_queue_size = 512

@@ -1,16 +1,12 @@
 """Servers that formatmix starts, with a stand-in for vLLM and SGLang."""
 
 import asyncio
-import json
-import os
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
-import psutil
 import pytest
 
 from formatmix.core.errors import IncompleteError, InputError
@@ -19,49 +15,9 @@ from formatmix.models.cache.database import Cache
 from formatmix.models.protocol import BudgetError, Request
 from formatmix.models.session import Session
 from tests.models.asking import ask, configure, numbered, outcomes
+from tests.models.stand_in import weights
 
-
-@pytest.fixture
-def engine(tmp_path, monkeypatch):
-    notes = tmp_path / "notes.jsonl"
-    notes.touch()
-    for name in ("vllm", "sglang"):
-        stand_in = Path(__file__).with_name("engine_stand_in.py")
-        (tmp_path / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "{stand_in}" {name} "$@"\n')
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("STAND_IN_NOTES", str(notes))
-
-    def noted(kind):
-        return [line for line in map(json.loads, notes.read_text().splitlines()) if kind in line]
-
-    found = SimpleNamespace(
-        starts=lambda: noted("arguments"),
-        commands=lambda: [" ".join(start["arguments"]) + " " for start in noted("arguments")],
-        requests=lambda: [line["request"] for line in noted("request")],
-        alive=lambda: [pid for start in noted("pids") for pid in start["pids"] if is_alive(pid)],
-    )
-    yield found
-    assert found.alive() == []
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-def weights(folder, base=None, rank=4):
-    """Only what formatmix itself reads of a model or an adapter."""
-    folder.mkdir(exist_ok=True)
-    if base:
-        (folder / "adapter_config.json").write_text(json.dumps({"base_model_name_or_path": base, "r": rank}))
-    else:
-        (folder / "config.json").write_text('{"model_type": "llama"}')
-        (folder / "chat_template.jinja").write_text("{{ messages }}")
-    (folder / "model.safetensors").write_text(folder.name)
-    return str(folder)
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -133,16 +89,6 @@ def test_requests_that_share_shots_are_sent_together(tmp_path, engine, base):
     assert engine.requests()[0].keys() - {"model", "messages", "max_tokens", "temperature", "top_p"} == {
         "chat_template_kwargs"
     }
-
-
-def test_an_adapter_that_changes_nothing_is_caught(tmp_path, engine, base, monkeypatch, caplog):
-    adapter = weights(tmp_path / "adapter", base)
-    monkeypatch.setenv("STAND_IN_FAULT", "no effect")
-    with pytest.raises(InputError, match="changes nothing"):
-        ask(adapter, ["a"], Session(engine="vllm"))
-    monkeypatch.setenv("STAND_IN_FAULT", "no probabilities")
-    ask(adapter, ["a"], Session(engine="vllm"))
-    assert "may not apply it" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from formatmix.models.protocol import Model
 from formatmix.models.resources import Resources
 from formatmix.models.settings import SessionSettings
 from formatmix.models.started.backend import StartedBackend
+from formatmix.models.started.engines import prefers_vllm
 from formatmix.storage.store import StrPath
 
 T = TypeVar("T")
@@ -63,6 +64,8 @@ class Session:
         self.accounts = self._resources.accounts
         """What each model has spent, by its name."""
         self._tuned: dict[str, Options] = {}
+        self._holds_a_model = False
+        """The caller has a model in memory, perhaps in training, whose GPU a server must not take by default."""
 
     def model(self, spec: StrPath, **overrides: Override) -> ModelHandle:
         """A handle on one model. Overrides, such as `max_tokens`, replace its options for this handle alone.
@@ -76,6 +79,7 @@ class Session:
 
     def adopt(self, model: Model | ReplyFunction, **overrides: Override) -> ModelHandle:
         """A handle on the caller's own model or function. Its replies are never read from the cache or saved in it."""
+        self._holds_a_model = True
         own = model if isinstance(model, Model) else FunctionModel(model)
         options = Options(model=own.name).overridden(overrides)
         backend = InMemoryBackend(own, options, self._resources)
@@ -113,21 +117,33 @@ class Session:
 
     def options(self, spec: str) -> Options:
         """The model's own options. Those that it does not set are taken from the session's settings."""
-        options = self._tuned.get(spec) or resolve(spec, self._configured)
+        options = self._own_options(spec)
         unset = [name for name in _SHARED_OPTIONS - options.keys_of_other_backends if getattr(options, name) is None]
-        return options.overridden({name: getattr(self.settings, name) for name in unset})
+        options = options.overridden({name: getattr(self.settings, name) for name in unset})
+        is_engine_open = options.url is None and options.engine is None and self.settings.ray is None
+        if is_engine_open and not self._holds_a_model and prefers_vllm(options):
+            return options.overridden({"engine": "vllm"})
+        return options
 
     def tuned(self, base: str, folder: StrPath) -> str:
         """The spec of a model tuned from `base`, which is asked with the same options."""
-        self._tuned[fspath(folder)] = self.options(base).model_copy(update={"model": fspath(folder), "revision": None})
+        self._tuned[fspath(folder)] = self._own_options(base).model_copy(
+            update={"model": fspath(folder), "revision": None}
+        )
         return fspath(folder)
 
     @property
     def out_of_budget(self) -> bool:
         return self._resources.budget.has_refused
 
+    def check_future_adapters(self, base: str) -> None:
+        """Refuse now, before any training, if adapters of this model could not be served afterwards."""
+        backend = self._backend(base, self.options(base))
+        if isinstance(backend, StartedBackend):
+            backend.check_future_adapters()
+
+    def _own_options(self, spec: str) -> Options:
+        return self._tuned.get(spec) or resolve(spec, self._configured)
+
     def _backend(self, spec: str, options: Options) -> ModelBackend:
         return BACKENDS[options.backend](self.label(spec), options, self._resources)
-
-    def weights(self, spec: str) -> str:
-        return self.model(spec).weights

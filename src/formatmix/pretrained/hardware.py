@@ -1,5 +1,6 @@
 """Which device and number format to use. Where there is no GPU this is decided without importing torch."""
 
+import gc
 import sys
 from functools import cache
 from pathlib import Path
@@ -34,6 +35,14 @@ def dtype_name(dtype: str | None, device: str) -> str:
     if dtype.lower() == INT8 and device != "cpu":
         raise InputError("int8 is for formatmix's own engine on a CPU; on a GPU, serve a quantised checkpoint")
     return dtype.lower()
+
+
+def release_gpu_memory() -> None:
+    """Make room for another process. torch keeps the memory that a closed model no longer uses."""
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def _gpus() -> int:

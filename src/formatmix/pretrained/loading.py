@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 from transformers.models.auto.modeling_auto import (
     MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
     MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
 )
+from transformers.pytorch_utils import Conv1D
 from transformers.utils import logging
 
 from formatmix.core.errors import InputError
@@ -111,3 +112,21 @@ def quiet() -> Iterator[None]:
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
+
+
+def load_skeleton(weights: Weights) -> Any:
+    """The model's layers with their shapes and no values. It takes no memory, and reads only the config."""
+    base = weights.base or weights
+    is_multimodal = base.config["model_type"] in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    model_class = AutoModelForImageTextToText if is_multimodal else AutoModelForCausalLM
+    with explained(f"{base.source} as a causal language model"):
+        config = AutoConfig.from_pretrained(base.source, revision=base.commit, trust_remote_code=False)
+        with torch.device("meta"):
+            return model_class.from_config(config, trust_remote_code=False)
+
+
+def decoder_linear_layers(model: Any) -> dict[str, Any]:
+    """The layers that formatmix trains adapters for: the text decoder's linear ones, except the output layer."""
+    decoder = set(model.get_decoder().modules()) - {model.get_output_embeddings()}
+    layers = model.named_modules()
+    return {name: layer for name, layer in layers if layer in decoder and type(layer) in (torch.nn.Linear, Conv1D)}

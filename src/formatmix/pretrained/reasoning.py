@@ -38,12 +38,13 @@ GPT_OSS = Marks(
     tokens=("<|channel|>", "<|message|>", "<|start|>", "<|end|>"),
     ending="<|channel|>final<|message|>",
 )
-_GEMMA_4 = Marks("<|channel>thought\n", "<channel|>", ("<|channel>", "<channel|>"), "<channel|>")
-_MISTRAL = Marks("[THINK]", "[/THINK]", ("[THINK]", "[/THINK]"), "[/THINK]")
+GEMMA_4 = Marks("<|channel>thought\n", "<channel|>", ("<|channel>", "<channel|>"), "<channel|>")
+MISTRAL = Marks("[THINK]", "[/THINK]", ("[THINK]", "[/THINK]"), "[/THINK]")
 
 
 def marks_of(added_tokens: Container[str]) -> Marks:
-    families = (GPT_OSS, _GEMMA_4, _MISTRAL)
+    """The family whose control tokens all occur among a tokenizer's added tokens, in a template or in a reply."""
+    families = (GPT_OSS, GEMMA_4, MISTRAL)
     return next((marks for marks in families if all(token in added_tokens for token in marks.tokens)), THINK_TAGS)
 
 

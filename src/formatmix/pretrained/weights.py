@@ -67,6 +67,13 @@ def context_length(config: Mapping[str, Any]) -> int | None:
     return next((text[name] for name in names if text.get(name)), None)
 
 
+def stored_dtype(config: Mapping[str, Any]) -> str:
+    """The number format of a checkpoint's weights. One that names none is read as float32."""
+    levels = (config, config.get("text_config") or {})
+    named = (level.get(key) for level in levels for key in ("dtype", "torch_dtype"))
+    return str(next(filter(None, named), "float32"))
+
+
 def locate(source: str, revision: str | None = None) -> Weights:
     """Raise InputError unless `source` is a model. A hub model that is in the hub's cache needs no network."""
     require_extra("local", f"the local model {source}", "torch", "transformers", "peft", "psutil", "llguidance")

@@ -233,7 +233,9 @@ def run_study(study: Study, out: Path, session: Session) -> tuple[dict[str, Mode
 
     with Stage(out, StudyManifest):
         for model in study.model:
-            session.weights(model)
+            _ = session.model(model).weights  # Refuses a model that has no weights to train.
+            if not study.training.recipe.full:
+                session.check_future_adapters(model)
             session.run(Evaluation.of(model, study.evaluation, session).check())
         with _prepared(study, given, out, session) as (build, _, transfer):
             mark(complete=False)

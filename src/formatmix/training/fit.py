@@ -15,7 +15,7 @@ from formatmix.models.local.tree import why_not_exact
 from formatmix.pretrained.chat import Chat
 from formatmix.pretrained.loading import choose_dtype, load_model
 from formatmix.pretrained.saving import save_whole_model
-from formatmix.pretrained.weights import context_length
+from formatmix.pretrained.weights import context_length, stored_dtype
 from formatmix.storage.manifests import ModelManifest, TrainingSummary
 from formatmix.storage.stage import Stage
 from formatmix.training.data import TrainingSet
@@ -77,13 +77,13 @@ def _fit(job: Job, stage: Stage[ModelManifest], world: World, dtype: str) -> Non
 
 
 def _load(job: Job, world: World, dtype: torch.dtype) -> Any:
-    # Steps at a small rate are lost in 16 bits, so whatever is trained is held in float32.
-    model = load_model(
-        job.base.source,
-        revision=job.base.commit,
-        device="cpu" if world.size > 1 and job.recipe.parallel == "fsdp" else world.device,
-        dtype=torch.float32 if job.recipe.full else dtype,
-    )
+    is_sharded = world.size > 1 and job.recipe.parallel == "fsdp"
+    if job.recipe.full:
+        # Steps at a small rate are lost in 16 bits, so whatever is trained is held in float32. Under FSDP a layer is
+        # converted only as it is sharded, or every process would hold the whole model in float32.
+        dtype = choose_dtype(stored_dtype(job.base.config), "cpu") if is_sharded else torch.float32
+    device = "cpu" if is_sharded else world.device
+    model = load_model(job.base.source, revision=job.base.commit, device=device, dtype=dtype)
     if job.recipe.full:
         model.requires_grad_(True)
     else:

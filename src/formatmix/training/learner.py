@@ -33,13 +33,13 @@ class Learner:
         """The mean loss of each finished step."""
         self.computed_tokens = 0
         self._world = world
-        self._autocast = None if dtype == model.dtype else dtype
         # Dropout stays off: a shared token stands for many, and a resumed run needs no random state.
         model.eval()
         if recipe.activation_checkpointing:
             recompute_activations(model)
         self._loss = TargetLoss(model, recipe, world.device, dtype, shared=shared)
         self._model = world.spread(model, recipe.parallel)
+        self._autocast = None if dtype == model.dtype else dtype
         self.parameters = {name: value for name, value in model.named_parameters() if value.requires_grad}
         self._optimiser = torch.optim.AdamW(self.parameters.values(), weight_decay=0, fused=True)
         self._budget = recipe.micro_batch_tokens or self._default_micro_batch_tokens(model, recipe, dtype)

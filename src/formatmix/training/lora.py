@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
 from formatmix.core.errors import InputError
+from formatmix.pretrained.loading import decoder_linear_layers
 
 _SCALE = 2
 
@@ -68,14 +69,11 @@ def add_adapters(model: Any, rank: int, seed: int) -> None:
     """Freeze the model and adapt each linear layer of its text decoder but the projection to the vocabulary."""
     model.requires_grad_(False)
     generator = torch.Generator().manual_seed(seed % 2**63)
-    head = model.get_output_embeddings()
-    layers = {name: layer for name, layer in model.named_modules() if type(layer) in (nn.Linear, Conv1D)}
-    decoder = set(model.get_decoder().modules())
-    names = [name for name, layer in layers.items() if layer in decoder and layer is not head]
-    if not names:
+    layers = decoder_linear_layers(model)
+    if not layers:
         raise InputError(f"{model.name_or_path} has no plain linear layers to adapt; is it quantised?")
-    for name in names:
-        model.set_submodule(name, Adapted(layers[name], rank, generator))
+    for name, layer in layers.items():
+        model.set_submodule(name, Adapted(layer, rank, generator))
 
 
 @contextmanager

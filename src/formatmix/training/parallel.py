@@ -49,6 +49,9 @@ class World:
 
         mesh = init_device_mesh(self.device.type, (self.size,))
         for module in (*reversed(decoder_layers(model)), model):
+            for parameter in module.parameters():
+                if parameter.requires_grad and parameter.dtype != torch.float32:
+                    parameter.data = parameter.data.float()
             fully_shard(module, mesh=mesh)
         sharded: nn.Module = model
         return sharded

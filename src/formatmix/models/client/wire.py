@@ -10,6 +10,7 @@ from formatmix.models.client.failures import FailedAttempt, Trouble, describe_er
 from formatmix.models.client.loose_json import as_count, as_object, as_string, first_of, parse_json
 from formatmix.models.config import Options
 from formatmix.models.protocol import Reply, Request
+from formatmix.pretrained.reasoning import marks_of
 
 _UNSUPPORTED = re.compile(r"unsupported|not supported|deprecated", re.IGNORECASE)
 _TEMPLATE_FIELDS = "chat_template_kwargs"
@@ -22,6 +23,8 @@ _TOP_LOGPROBS = 20
 # Gemini ends with "content_filter: PROHIBITED_CONTENT" and the like, and gateways pass on its native reasons.
 _FILTERED = ("content_filter", "sensitive", "safety", "recitation", "prohibited_content", "blocklist", "spii")
 _UNFINISHED = ("abort", "error", "insufficient_system_resource", "function_call_filter")
+# Gemma 4 opens its reasoning with "<|channel>thought". Once the marks are stripped, nothing shows where it ends.
+_STRIPPED_REASONING = re.compile(r"thought\n\S")
 _CUT_OFF = ("length", "model_length", "max_tokens")
 
 
@@ -35,7 +38,9 @@ def request_fields(request: Request, options: Options, refused: Collection[str])
     if request.candidates:
         fields |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
     if request.schema and _SCHEMA_MODE not in refused:
-        schema = {"name": "reply", "schema": json.loads(request.schema), "strict": True}
+        # Only the vLLM that formatmix starts is known not to use xgrammar.
+        hook = None if options.engine == "vllm" else _without_length_limit
+        schema = {"name": "reply", "schema": json.loads(request.schema, object_hook=hook), "strict": True}
         fields["response_format"] = {"type": _SCHEMA_MODE, _SCHEMA_MODE: schema}
     # OpenAI and DeepSeek refuse this mode unless the prompt names it.
     elif (request.json or request.schema) and "json" in request.prompt.lower():
@@ -50,6 +55,13 @@ def request_fields(request: Request, options: Options, refused: Collection[str])
     if template_fields:
         fields[_TEMPLATE_FIELDS] = template_fields
     return fields
+
+
+def _without_length_limit(schema: dict[str, Any]) -> dict[str, Any]:
+    """xgrammar, the default of vLLM and SGLang, forbids quotes, backslashes and line breaks under `maxLength`."""
+    if schema.get("type") == "string":
+        schema.pop("maxLength", None)
+    return schema
 
 
 def _thinking_switches(options: Options) -> dict[str, Any]:
@@ -112,8 +124,11 @@ def read_reply(status: int, headers: Mapping[str, str], content: bytes) -> Reply
         raise FailedAttempt(Trouble.BROKEN, "the reply has no content", tokens=known_tokens)
     if choice.get("error") or ending in _UNFINISHED:
         raise FailedAttempt(Trouble.BROKEN, "the server broke the reply off", tokens=known_tokens)
+    if _STRIPPED_REASONING.match(text):
+        cause = "the server joins the reasoning to the answer: start it with --reasoning-parser gemma4"
+        raise FailedAttempt(Trouble.REFUSED, cause, tokens=known_tokens)
     return Reply(
-        text,
+        marks_of(text).tagged(text),
         finish_reason,
         *tokens,
         model=as_string(body.get("model")),

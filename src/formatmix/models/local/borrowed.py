@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any
 
 from accelerate.utils import extract_model_from_parallel
+from transformers import ProcessorMixin
 
 from formatmix.core.errors import InputError
 from formatmix.models.local.runner import Runner
@@ -27,9 +28,18 @@ def language_model(model: Any) -> Any:
     return model
 
 
+def _own_text_tokenizer(given: Any) -> Any:
+    """A copy of the caller's tokenizer. For a model that also reads images, TRL holds a processor around it."""
+    if not isinstance(given, ProcessorMixin):
+        return copy(given)
+    tokenizer = copy(given.tokenizer)
+    tokenizer.chat_template = given.chat_template or tokenizer.chat_template
+    return tokenizer
+
+
 @contextmanager
 def borrow(name: str, model: Any, tokenizer: Any, thinking: bool | None) -> Iterator[Runner]:
-    chat = Chat(copy(tokenizer), token_ids(model.generation_config.eos_token_id), thinking)
+    chat = Chat(_own_text_tokenizer(tokenizer), token_ids(model.generation_config.eos_token_id), thinking)
     modes = {module: module.training for module in model.modules()}
     try:
         for module in modes:

@@ -1,6 +1,7 @@
 """Local weights that are asked through a server which formatmix starts."""
 
 import asyncio
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -14,8 +15,9 @@ from formatmix.models.client.served import ServedModel
 from formatmix.models.client.wire import SERVICE_SWITCHES, request_fields
 from formatmix.models.protocol import Model, Reply, Request
 from formatmix.models.resources import Resources
-from formatmix.models.started.adapters import Evidence
+from formatmix.models.started.adapters import unportable_layers
 from formatmix.models.started.command import ServerCommand
+from formatmix.models.started.engines import ENGINES
 from formatmix.models.started.order import PrefixOrder
 from formatmix.models.started.plan import ServingPlan
 from formatmix.models.started.process import ServerProcess
@@ -29,19 +31,45 @@ _WAITING_FOR_EACH_PLACE = 16
 
 @dataclass(frozen=True)
 class StartedBackend(LocalBackend):
+    """Local weights behind vLLM, SGLang or a command of the user's own."""
+
     def plan(self) -> ServingPlan:
         if self.resources.settings.ray:
             raise InputError("--ray and --engine are two ways to run a model: choose one")
-        command = ServerCommand(self.options)
+        # A faulty command is reported before any download.
+        ServerCommand(self.options)
         self._check_weights()
-        return ServingPlan(self.label, self.options, locate(self.options.model, self.options.revision), command)
+        return ServingPlan.of(self.label, self.options, locate(self.options.model, self.options.revision))
+
+    def check_future_adapters(self) -> None:
+        """Before training, say how this model's adapters will be served, and refuse if a merged copy would not fit."""
+        from formatmix.pretrained.loading import decoder_linear_layers, load_skeleton
+
+        plan = self.plan()
+        plan.command.check_program()
+        model = load_skeleton(plan.weights)
+        if not plan.command.takes_adapters:
+            cause = "its server takes no adapters"
+        elif self.options.engine in ENGINES and (layers := unportable_layers(decoder_linear_layers(model))):
+            cause = f"{self.options.engine} may not adapt its layers {', '.join(layers)}"
+        else:
+            return
+        log.info("each adapter of %s will be served merged into a temporary copy, because %s", self.label, cause)
+        needed = model.num_parameters() * (4 if self.options.dtype == "float32" else 2)
+        folder = self.resources.cache.path.parent
+        folder.mkdir(parents=True, exist_ok=True)
+        if (free := shutil.disk_usage(folder).free) < needed:
+            raise InputError(
+                f"a merged copy of {self.label} needs {needed / 1e9:.1f} GB in {folder}, and {free / 1e9:.1f} GB are "
+                "free. Free some space, set FORMATMIX_CACHE to a larger disk, or pass --engine builtin"
+            )
 
     def identity(self) -> Mapping[str, JsonValue]:
         """The weights and what the server does to them. Neither the port nor the number of GPUs is part of it."""
         plan = self.plan()
         deciding = {*OPTIONS_IN_CACHE_KEY, "dtype", "thinking", "extra"}
         identity = {"weights": plan.weights.fingerprint(), "template": substitute_template(plan.weights)}
-        identity |= self.options.model_dump(include=deciding, exclude_defaults=True)
+        identity |= plan.options.model_dump(include=deciding, exclude_defaults=True)
         return {name: value for name, value in identity.items() if value is not None}
 
     def sampling(self, request: Request) -> dict[str, JsonValue]:
@@ -63,6 +91,7 @@ class _StartedModel:
         self._connecting: asyncio.Task[ServedModel] | None = None
         self._watching: asyncio.Task[None] | None = None
         self._served: ServedModel | None = None
+        self._opens_reasoning = False
         resources.servers.note_open(plan)
 
     async def ask(self, request: Request) -> Reply:
@@ -71,8 +100,11 @@ class _StartedModel:
             self._connecting = self._connecting or asyncio.create_task(self._connect())
             self._served = await asyncio.shield(self._connecting)
         async with self._order.turn(request):
-            # The name in the reply is one that was made up for this start.
-            return replace(await self._served.ask(request), model=None)
+            reply = await self._served.ask(request)
+        # Without its opening tag, reasoning that was cut off would be graded as an answer. JSON has no reasoning.
+        is_untagged = self._opens_reasoning and not (request.json or request.schema or reply.text.startswith("<think>"))
+        # The model name in the reply is one that was made up for this start.
+        return replace(reply, text=f"<think>{reply.text}" if is_untagged else reply.text, model=None)
 
     async def close(self) -> None:
         tasks = [task for task in (self._connecting, self._watching) if task]
@@ -83,23 +115,14 @@ class _StartedModel:
             await self._served.close()
 
     async def _connect(self) -> ServedModel:
-        server = await self._resources.servers.server_for(self._plan)
-        self._check_adapter(server.evidence.get(self._plan.adapter or ""))
-        where = {"url": server.process.url, "model": server.names[self._plan.adapter], "max_concurrency": self._places}
-        options, endpoint = self._plan.options.model_copy(update=where), self._resources.endpoints[server.process.url]
+        self._opens_reasoning = await asyncio.to_thread(self._plan.opens_reasoning)
+        process, model_name = await self._resources.servers.server_for(self._plan)
+        connection = {"url": process.url, "api_key_env": process.key_variable, "model": model_name}
+        options = self._plan.options.model_copy(update=connection | {"max_concurrency": self._places})
         fields = OptionalFields(self.name, options, self.identity, self._resources.cache, unwanted=SERVICE_SWITCHES)
-        served = ServedModel(self.name, options, fields, endpoint, self._account)
-        self._watching = asyncio.create_task(_stop_when_it_ends(server.process, served))
+        served = ServedModel(self.name, options, fields, self._resources.endpoints[process.url], self._account)
+        self._watching = asyncio.create_task(_stop_when_it_ends(process, served))
         return served
-
-    def _check_adapter(self, evidence: Evidence | None) -> None:
-        if evidence is Evidence.CHANGES_NOTHING:
-            raise InputError(
-                f"the server loads the adapter {self.name}, but it changes nothing: replies and their probabilities "
-                "are the base model's. Its tensors may fit no layer there. Try --engine builtin"
-            )
-        if evidence is Evidence.SAME_TEXT:
-            log.warning("the adapter %s changes none of three trial replies: the server may not apply it", self.name)
 
 
 async def _stop_when_it_ends(process: ServerProcess, served: ServedModel) -> None:

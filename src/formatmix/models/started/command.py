@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -12,24 +11,14 @@ from pathlib import Path
 
 from formatmix.core.errors import InputError
 from formatmix.models.config import Options
+from formatmix.models.started.engines import ENGINES, find_program
 from formatmix.models.started.settings import ENGINE_FLAGS
 
 HOST = "127.0.0.1"
 
-_COMMON = (
-    "--host {host} --port {port} --served-model-name {name} --revision {revision} --dtype {dtype} "
-    "--chat-template {chat_template} "
-)
-# The last flag of each keeps a model's generation_config.json from adding sampling that no request asked for.
-_TEMPLATES = {
-    "vllm": "vllm serve {model} " + _COMMON + "--tokenizer-revision {revision} --gpu-memory-utilization {memory_share} "
-    "--lora-modules {adapters} --max-lora-rank {rank} --generation-config vllm",
-    "sglang": "sglang serve --model-path {model} "
-    + _COMMON
-    + "--mem-fraction-static {memory_share} --lora-paths {adapters} --sampling-defaults openai",
-}
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _PASSED_THROUGH = (*ENGINE_FLAGS, "revision")
+_TEMPLATES = {name: " ".join(engine.command) for name, engine in ENGINES.items()}
 _KNOWN = {*_PASSED_THROUGH, *_PLACEHOLDER.findall(" ".join(_TEMPLATES.values()))}
 _RANKS_OF_VLLM = (8, 16, 32, 64, 128, 256, 320, 512)
 
@@ -59,14 +48,19 @@ class ServerCommand:
             if getattr(options, name) is not None and name not in self.placeholders:
                 raise InputError(f"{name} is set, but the engine's command has no {{{name}}} to pass it on")
 
+    @property
+    def takes_adapters(self) -> bool:
+        return "adapters" in self.placeholders
+
     def words(self, values: Mapping[str, object], adapters: Mapping[str, Path]) -> list[str]:
-        """A word whose placeholder has no value is left out, with the flag before it."""
+        """The command with its placeholders filled. One that has no value is left out, with the flag before it."""
         known = {**self._options.model_dump(include={"dtype", *_PASSED_THROUGH}), "host": HOST, **values}
         known["adapters"] = True if adapters else None
         words: list[str] = []
         for before, word in zip(["", *self._words], self._words, strict=False):
             if any(known.get(name) is None for name in _PLACEHOLDER.findall(word)):
-                if before.startswith("-") and not word.startswith("-") and not _PLACEHOLDER.search(before):
+                follows_its_flag = before.startswith("-") and not _PLACEHOLDER.search(before)
+                if follows_its_flag and not word.startswith("-"):
                     words.pop()
             elif word == "{adapters}":
                 words += [self._adapter_word(name, folder) for name, folder in adapters.items()]
@@ -100,6 +94,7 @@ class ServerCommand:
         return {**os.environ, "CUDA_VISIBLE_DEVICES": ",".join(names[number] for number in gpus)}
 
     def _adapter_word(self, name: str, folder: Path) -> str:
+        # vLLM splits NAME=FOLDER at these characters, and takes JSON as well.
         if self._engine == "vllm" and {",", "="} & set(str(folder)):
             return json.dumps({"name": name, "path": str(folder)})
         return f"{name}={folder}"
@@ -107,8 +102,7 @@ class ServerCommand:
     def _program(self, words: list[str]) -> list[str]:
         if self._engine == "sglang" and find_spec("sglang"):
             return [sys.executable, "-m", "sglang.launch_server", *words[2:]]
-        # A virtual environment that is not activated has its programs beside its Python.
-        found = shutil.which(words[0]) or shutil.which(words[0], path=Path(sys.executable).parent)
+        found = find_program(words[0])
         if found is None:
             raise InputError(f"--engine needs the program {words[0]}: install it, or put its folder on the PATH")
         return [found, *words[1:]]

@@ -1,6 +1,7 @@
 """One server's process on loopback, with its log."""
 
 import asyncio
+import os
 import shutil
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from formatmix.core.address import Address
 from formatmix.core.errors import InputError
 from formatmix.core.secrets import hide_secrets
 from formatmix.models.started.command import HOST
@@ -18,6 +20,7 @@ from formatmix.models.started.command import HOST
 LONGEST_SILENCE = 1800.0
 
 _LINES_SHOWN = 40
+_KEY_VARIABLE = "VLLM_API_KEY"
 
 
 class ServerProcess:
@@ -30,6 +33,9 @@ class ServerProcess:
         with socket.create_server((HOST, 0)) as free:
             self.port: int = free.getsockname()[1]
         self.url = f"http://{HOST}:{self.port}/v1"
+        self.key_variable = _KEY_VARIABLE if os.environ.get(_KEY_VARIABLE, "").strip() else None
+        """The server inherits this variable, and vLLM then wants its value with every request."""
+        self.address = Address(self.url, self.key_variable)
         self._watchdog: subprocess.Popen[bytes] | None = None
 
     async def start(self, words: Sequence[str], environment: Mapping[str, str]) -> None:
@@ -54,6 +60,7 @@ class ServerProcess:
     def explain(self, what: str) -> str:
         lines = self.log.read_text("utf-8", errors="replace").splitlines() if self.log.exists() else []
         ending = hide_secrets("\n".join(f"  {line[:500]}" for line in lines[-_LINES_SHOWN:]))
+        ending = self.address.clean_error(ending)
         place = f", {self.log}," if self.has_ended else ""
         return f"the server for {self.label} {what}. Its log{place} ends:\n{ending}"
 
@@ -64,9 +71,9 @@ class ServerProcess:
             if sys.platform != "win32":
                 self._watchdog.terminate()
             self._watchdog.wait()
-        shutil.rmtree(
-            self.folder / "model" if self.log.exists() and self.log.stat().st_size else self.folder, ignore_errors=True
-        )
+        # The watchdog removes the whole folder unless the server failed. A log that is left explains the failure.
+        keeps_log = self.log.exists() and self.log.stat().st_size > 0
+        shutil.rmtree(self.folder / "model" if keeps_log else self.folder, ignore_errors=True)
 
     async def _is_ready(self) -> bool:
         """vLLM listens only when it is ready. SGLang and llama.cpp answer 503 until then. Others lack the route."""

@@ -1,18 +1,19 @@
 """The servers that a session has running: which one answers for which weights, and when each stops."""
 
 import asyncio
-import gc
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from formatmix.core.errors import InputError
 from formatmix.core.progress import log
-from formatmix.models.started.adapters import Evidence, compare_with_base
+from formatmix.models.started.adapters import adapters_without_effect
 from formatmix.models.started.command import chosen_gpus, servable_rank
+from formatmix.models.started.engines import ENGINES
 from formatmix.models.started.plan import ServingPlan
 from formatmix.models.started.process import ServerProcess
+from formatmix.pretrained.hardware import release_gpu_memory
 
 
 @dataclass
@@ -21,8 +22,6 @@ class RunningServer:
     process: ServerProcess
     names: dict[str | None, str] = field(default_factory=dict)
     """What a request's `model` says to get each adapter, and under None the loaded weights."""
-    evidence: dict[str, Evidence] = field(default_factory=dict)
-    """Whether each adapter changes the replies."""
 
     def serves(self, plan: ServingPlan) -> bool:
         return plan.server_key == self.key and plan.adapter in self.names and not self.process.has_ended
@@ -36,11 +35,14 @@ class StartedServers:
         self._running: list[RunningServer] = []
         self._open: list[ServingPlan] = []
         self._announced: list[ServingPlan] = []
+        self._adapters_to_merge: set[str] = set()
+        """The adapters that a server refused, or loaded to no effect."""
         self._keepers = 0
         self._starting = asyncio.Lock()
 
     @contextmanager
     def kept(self, announced: Sequence[ServingPlan]) -> Iterator[None]:
+        """Keep servers running until the block ends. One that starts meanwhile loads the announced adapters too."""
         before, self._announced = self._announced, [*self._announced, *announced]
         self._keepers += 1
         try:
@@ -58,50 +60,75 @@ class StartedServers:
         while self._running and not self._keepers:
             self._running.pop().process.stop()
 
-    async def server_for(self, plan: ServingPlan) -> RunningServer:
-        if server := self._find(plan):
-            return server
-        # One at a time, because each measures the free memory as it starts.
-        async with self._starting:
-            return self._find(plan) or await self._start(plan)
+    async def server_for(self, plan: ServingPlan) -> tuple[ServerProcess, str]:
+        """A running server for the plan, and the model name that requests must give it."""
+        while not (server := self._find(plan)):
+            # One at a time, because each measures the free memory as it starts.
+            async with self._starting:
+                if not self._find(plan):
+                    await self._start(self._workable(plan))
+        return server.process, server.names[self._workable(plan).adapter]
+
+    def _workable(self, plan: ServingPlan) -> ServingPlan:
+        return plan.merged() if plan.adapter in self._adapters_to_merge else plan
 
     def _find(self, plan: ServingPlan) -> RunningServer | None:
-        return next((server for server in self._running if server.serves(plan)), None)
+        return next((server for server in self._running if server.serves(self._workable(plan))), None)
 
-    async def _start(self, plan: ServingPlan) -> RunningServer:
+    async def _start(self, plan: ServingPlan) -> None:
+        """Start a server, or learn that some adapters must be merged, after which the caller tries again."""
         plan.command.check_program()
-        for idle in [server for server in self._running if not any(map(server.serves, self._open))]:
-            self._running.remove(idle)
-            await asyncio.to_thread(idle.process.stop)
-        _release_our_gpu_memory()
+        await self._stop_idle_servers()
+        release_gpu_memory()
+        wanted = map(self._workable, (*self._announced, *self._open))
+        adapters = {other.adapter: other for other in wanted if other.adapter and other.server_key == plan.server_key}
         server = RunningServer(plan.server_key, ServerProcess(plan.label, self._folder))
         try:
-            await self._launch(plan, server)
-        except BaseException:
+            await self._launch(plan, adapters, server)
+        except BaseException as error:
             server.process.stop()
-            raise
-        self._running.append(server)
-        return server
+            if not (adapters and isinstance(error, InputError)):
+                raise
+            cause = str(error).partition(". Its log")[0]
+            log.warning("%s when it was given adapters, so they are merged into the base model", cause)
+            self._adapters_to_merge.update(adapters)
+        else:
+            self._running.append(server)
 
-    async def _launch(self, plan: ServingPlan, server: RunningServer) -> None:
+    async def _stop_idle_servers(self) -> None:
+        needed = [self._workable(plan) for plan in self._open]
+        for idle in [server for server in self._running if not any(map(server.serves, needed))]:
+            self._running.remove(idle)
+            await asyncio.to_thread(idle.process.stop)
+
+    async def _launch(self, plan: ServingPlan, adapters: Mapping[str, ServingPlan], server: RunningServer) -> None:
         command, process = plan.command, server.process
-        sharing = [other for other in (*self._announced, *self._open) if other.server_key == server.key]
-        adapters = {other.adapter: other for other in sharing if other.adapter}
         values = await asyncio.to_thread(plan.write_files, process.folder / "model")
         base = f"base-{server.key[:12]}" if "name" in command.placeholders else str(values["model"])
         values |= {"name": base, "port": process.port, "memory_share": self._memory_share(plan)}
-        values["rank"] = servable_rank(max(other.adapter_rank() for other in adapters.values())) if adapters else None
+        if adapters:
+            values["rank"] = servable_rank(max(other.adapter_rank() for other in adapters.values()))
         words = command.words(values, {name: other.adapter_folder() for name, other in adapters.items()})
 
-        log.info("starting a server for %s; its log is %s", plan.label, process.log)
+        server_name = plan.options.engine if plan.options.engine in ENGINES else "a server"
+        log.info(
+            "starting %s for %s (--engine builtin runs it in this process); its log is %s",
+            server_name,
+            plan.label,
+            process.log,
+        )
         await process.start(words, command.environment())
         names = {name: command.adapter_as_model(base, name) for name in adapters}
         server.names = dict([(None, base), *names.items()])
-        server.evidence = await compare_with_base(process, base, names)
+        for name in await adapters_without_effect(process, base, names):
+            log.warning("the server does not apply the adapter %s, so it is merged into its base", adapters[name].label)
+            self._adapters_to_merge.add(name)
+        if process.has_ended:
+            raise InputError(process.explain("stopped as soon as it had started"))
 
     def _memory_share(self, plan: ServingPlan) -> float | None:
         """A model and its judges, or a pool's members, split the GPUs that they have in common evenly."""
-        neighbours = {other.server_key for other in self._open if _gpus(other) & _gpus(plan)}
+        neighbours = {self._workable(other).server_key for other in self._open if _gpus(other) & _gpus(plan)}
         started = sum(server.key in neighbours - {plan.server_key} for server in self._running)
         return plan.command.memory_share(len(neighbours), started)
 
@@ -109,10 +136,3 @@ class StartedServers:
 def _gpus(plan: ServingPlan) -> set[int]:
     options = plan.options
     return set(chosen_gpus(options) or range((options.tensor_parallel or 1) * (options.data_parallel or 1)))
-
-
-def _release_our_gpu_memory() -> None:
-    """After training, torch keeps the memory that it no longer uses."""
-    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        gc.collect()
-        torch.cuda.empty_cache()

@@ -21,7 +21,8 @@ class ServerSettings:
     """Servers that formatmix starts."""
 
     engine: str | None = _option()
-    """What runs local models: vllm, sglang, builtin, or a server's command with {model} and {port} in it."""
+    """What runs local models: vllm, sglang, builtin, or a server's command with {model} and {port} in it.
+    By default vllm on a GPU if it is installed, and otherwise builtin."""
     engine_args: str | None = _option()
     """Further arguments for that server, as in --engine-args='--max-model-len 4096'."""
     tensor_parallel: int | None = _option(vllm="--tensor-parallel-size", sglang="--tp-size", in_cache_key=False)
