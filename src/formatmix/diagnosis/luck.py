@@ -2,7 +2,7 @@
 
 The candidates are the items that are solved in no format in which a guess cannot win. They are grouped by how well the
 other formats went. Guessing fills each group in a known proportion to the items that are solved in nothing, and a
-group that is larger than that holds items which the model recognises.
+group that is significantly larger than that holds items which the model recognises.
 """
 
 from dataclasses import dataclass
@@ -66,13 +66,15 @@ def luck(scores: Scores, among_i: Flags) -> Luck:
         odds = chance / max((1 - solves_f)[won_f].prod(), 1e-9)
 
         # Guessing is bounded twice: by the items that it left unsolved, and by all the items that it could have tried.
-        by_unsolved_is, by_all_is = odds * unsolved_is, chance * unproduced_is
-        expected_is = min(by_unsolved_is, by_all_is, group_is.astype(float), key=np.sum)
+        p_value = min(binomial_tail(size, size + unsolved, odds / (1 + odds)), binomial_tail(size, unproduced, chance))
+        p_values.append(p_value)
+        expected_is = group_is.astype(float)
+        if p_value < ALPHA:
+            expected_is = min(odds * unsolved_is, chance * unproduced_is, expected_is, key=np.sum)
         lucky_is += group_is * expected_is.sum() / group_is.sum()
         influence_is += expected_is
-        p_values += [binomial_tail(size, size + unsolved, odds / (1 + odds)), binomial_tail(size, unproduced, chance)]
 
-    # Some group is nearly always a little larger than expected. Unless one is significantly so, it is all guessing.
-    if min(p_values) * len(p_values) >= ALPHA:
+    # Among this many tests, one is often significant by accident. Unless one survives a correction, it is all guessing.
+    if min(p_values) * 2 * len(p_values) >= ALPHA:
         lucky_is = influence_is = candidate_is.astype(float)
     return Luck(candidate_is, lucky_is, influence_is)

@@ -9,6 +9,7 @@ from formatmix.reporting.tuning import tuned_pairs
 from formatmix.statistics.result_types import ArmResult, CauseFinding, ComparisonResult
 
 _MAIN_CAUSES = 3
+_NOTABLE_POINTS = 5
 # These matter even where they cost few points, as a bias does in a model that knows little.
 _ALWAYS_NAMED = ("option_position", "true_false_bias", "item")
 
@@ -20,7 +21,11 @@ def gap_points(arm: ArmResult) -> float:
 
 def main_causes(arm: ArmResult) -> list[CauseFinding]:
     """The largest causes, with any bias and any suspect items."""
-    return [each for rank, each in enumerate(arm["diagnosis"]) if rank < _MAIN_CAUSES or each["cause"] in _ALWAYS_NAMED]
+    return [
+        each
+        for rank, each in enumerate(arm["diagnosis"])
+        if rank < _MAIN_CAUSES or (each["points"]["value"] or 0) >= _NOTABLE_POINTS or each["cause"] in _ALWAYS_NAMED
+    ]
 
 
 def unexplained_points(arm: ArmResult) -> float:
