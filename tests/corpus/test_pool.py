@@ -268,7 +268,7 @@ def test_faults_and_a_kill_change_no_byte_and_no_saved_reply_is_asked_again(pool
     ]
     process = subprocess.Popen([sys.executable, "-m", "formatmix", "build", bank, "--out", tmp_path / "faulty", *flags])
     assert process.wait() == -9
-    session, before = Session(config), len(answered)
+    session, before = Session(config, trust_cache=True), len(answered)
     build(bank, tmp_path / "faulty", session=session, **options)
     assert contents(tmp_path / "faulty") == contents(tmp_path / "clean")
     saved = sum(account.cached.calls for account in session.accounts.values())

@@ -99,6 +99,8 @@ def test_own_templates_by_format_paraphrase_and_language(ask, server, tmp_path):
         fib = "never used"
         [en]
         fib = "In English."
+        [de]
+        fib = "Auf\tDeutsch."
     """)
     prompts = {variant.id: variant.prompt for variant in ask(instructions=tmp_path / "own.toml").variants()}
     assert prompts["sums-6/mcq/0"].startswith("Q: What is 1006 plus 5000?\nA. ")
@@ -119,6 +121,11 @@ def test_own_templates_by_format_paraphrase_and_language(ask, server, tmp_path):
         ({}, 'essay = "Write."', "not one of the formats"),
         ({}, 'mcq = "{question} {choices}"', "{choices} is none of"),
         ({}, 'mcq = "{question}"', "needs {options}"),
+        ({}, '[chinese]\nmcq = "Pick one."', "is not a language code"),
+        ({}, '[cn]\nmcq = "Pick one."', "is not a language code"),
+        ({}, r'open = "Put it in \boxed{}."', "boxed as a control character"),
+        ({}, r'open = ["Be brief.", "Use \frac{a}{b}."]', "frac as a control character"),
+        ({}, r'en.open = "Use \text{words}."', "text as a control character"),
         ({}, "mcq = 3", "a text or a list"),
     ],
 )

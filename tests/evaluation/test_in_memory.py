@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM
 
 import formatmix
 from tests.samples import sum_corpus
-from tests.tiny_models import save_tiny_model
+from tests.tiny_models import TEMPLATE, save_tiny_model, tiny_model, tiny_tokenizer
 
 
 @pytest.fixture
@@ -52,3 +52,21 @@ def test_the_callback_logs_through_trls_trainer_and_keeps_each_step(corpus, tmp_
     for name, figure in last.metrics["formats"].items():
         assert logged[4][f"eval_formatmix_{name}"] == figure["value"]
     assert (tmp_path / "report.html").is_file()
+
+
+@pytest.mark.slow
+def test_a_processor_serves_as_the_tokenizer(corpus, tmp_path):
+    """For a model that also reads images, that is what TRL's trainer holds as its `processing_class`."""
+    from transformers import ProcessorMixin
+
+    class Processor(ProcessorMixin):
+        def __init__(self, tokenizer, chat_template=None):
+            super().__init__(tokenizer, chat_template=chat_template)
+
+    model, processor = tiny_model(), Processor(tiny_tokenizer(template=None), chat_template=TEMPLATE)
+    runs = [
+        formatmix.evaluate(corpus.path, model, tmp_path / name, tokenizer=tokenizer, max_tokens=3, judges=["none"])
+        for name, tokenizer in {"processor": processor, "tokenizer": tiny_tokenizer()}.items()
+    ]
+    assert list(runs[0].responses()) == list(runs[1].responses())
+    assert processor.tokenizer.chat_template is None

@@ -21,7 +21,7 @@ def verdict(word):
 
 
 def grade(server, responses, task=TASK, judges=JUDGES, **options):
-    session = Session()
+    session = Session(trust_cache=True)
 
     async def work():
         grader = await open_grader(session, GradingSettings(judges=tuple(map(server.spec, judges)), **options))

@@ -1,5 +1,6 @@
 """Pairs, prompts and rewards, and TRL's trainers on them."""
 
+import asyncio
 import json
 import runpy
 import sys
@@ -99,6 +100,22 @@ def test_verl_gets_its_columns_and_a_reward_file(corpus, tmp_path):
     }
     assert functions["compute_score"](**{name: values[0] for name, values in batch.items()}) == 1
     assert functions["compute_agreement_scores"](**{f"{name}s": values for name, values in batch.items()}) == [1] * 36
+
+    # Today's verl makes one call for each reply, all at once.
+    batch["solution_str"] = [
+        text if "mcq" in source else "?" for source, text in zip(*list(batch.values())[:2], strict=True)
+    ]
+
+    async def one_by_one():
+        calls = (dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True))
+        return await asyncio.gather(
+            *(functions["compute_agreement_score"](**call, quiet_seconds=0.2) for call in calls)
+        )
+
+    expected = [
+        {"score": 0.5, "acc": 1} if "mcq" in source else {"score": 0, "acc": 0} for source in batch["data_source"]
+    ]
+    assert asyncio.run(one_by_one()) == expected
 
 
 @pytest.mark.parametrize(

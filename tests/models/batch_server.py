@@ -14,6 +14,7 @@ class BatchServer(ScriptedServer):
         super().__init__(*arguments, **options)
         self.files, self.batches = {}, {}
         self.is_held, self.after_order, self.ending, self.answers_at_most = False, None, "completed", None
+        self.queue_limit, self.refusal = None, ""
 
     @property
     def bought(self):
@@ -33,6 +34,10 @@ class BatchServer(ScriptedServer):
     def _lines(self, batch):
         return [json.loads(line) for line in self.files[batch["input_file_id"]].splitlines()]
 
+    def _enqueued_tokens(self):
+        """Each request counts as 25 tokens."""
+        return 25 * sum(len(self._lines(one)) for one in self.batches.values() if one["status"] == "validating")
+
     def _keep(self, content):
         self.files[name := f"file-{len(self.files)}"] = content
         return name
@@ -51,6 +56,9 @@ class BatchServer(ScriptedServer):
         assert (order["endpoint"], order["completion_window"]) == ("/v1/chat/completions", "24h")
         batch = {"id": f"batch_{len(self.batches)}", "status": "validating", "output_file_id": None, **order}
         self.batches[batch["id"]] = batch
+        if self.queue_limit is not None and self._enqueued_tokens() > self.queue_limit:
+            error = {"code": "token_limit_exceeded", "message": self.refusal}
+            batch |= {"status": "failed", "errors": {"data": [error]}}
         return await self.after_order() if self.after_order else web.json_response(batch)
 
     async def _list(self, request):

@@ -164,3 +164,29 @@ def test_a_server_without_batches_is_named_and_can_be_exempted(tmp_path):
         with pytest.raises(InputError, match="batch = false"):
             ask(server.spec(), ["a"], Session(batch=True))
         assert ask("m", ["a"], Session(configure(tmp_path, m={"url": server.url, "batch": False}), batch=True)) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "most_refusals"),
+    [("Enqueued token limit reached for m in organization org-1. Limit: 1,000 enqueued tokens.", 1), ("Too many.", 2)],
+)
+def test_a_batch_over_the_limit_on_enqueued_tokens_goes_out_in_parts(refusal, most_refusals):
+    with BatchServer(echo) as server:
+        server.queue_limit, server.refusal = 1000, refusal
+        session = Session(batch=True)
+        assert ask(server.spec(), numbered(120), session) == numbered(120)
+    assert 1 <= [batch["status"] for batch in server.batches.values()].count("failed") <= most_refusals
+    assert len(server.batches) <= 5 + most_refusals
+    assert len(server.requests) == session.accounts[server.spec()].sent.calls == 120
+
+
+def test_a_queue_that_stays_full_fails_the_requests_and_leaves_no_receipt(monkeypatch):
+    monkeypatch.setattr(batch_model, "SECONDS_OF_QUIET", 0.001)
+    with BatchServer(echo) as server:
+        server.queue_limit, server.refusal = 0, "Enqueued token limit reached."
+        assert all(
+            "Enqueued token limit" in str(error) for error in ask(server.spec(), numbered(30), Session(batch=True))
+        )
+        assert len(server.batches) == 8
+        server.queue_limit = None
+        assert ask(server.spec(), numbered(30), Session(batch=True)) == numbered(30)

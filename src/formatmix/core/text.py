@@ -90,6 +90,11 @@ def _certain_language(text: str, usual: str) -> str | None:
     return language if probability >= needed and language not in ("la", "zh") else None
 
 
+def detectable_languages() -> list[str]:
+    """The codes that an item's language can be detected as."""
+    return [code for code, _ in _ranking("text")]
+
+
 def _ranking(text: str) -> list[tuple[str, float]]:
     return list(_identifier().rank(text[:_CHARACTERS_READ]))
 

@@ -29,7 +29,8 @@ class Asking:
     def __init__(self, questions: Questions, settings: AskingSettings, *, thinks: bool) -> None:
         self._settings = settings
         file = settings.instructions
-        self._templates = read_templates(Path(file), {*FORMATS, *questions.formats}) if file else {}
+        languages = {item.lang for item in questions.items}
+        self._templates = read_templates(Path(file), {*FORMATS, *questions.formats}, languages) if file else {}
         self._shots = Shots(questions, settings.shots) if settings.shots else None
         max_tokens = (
             _MAX_TOKENS_TO_THINK if thinks else _MAX_TOKENS_TO_REASON if settings.reason else DEFAULT_MAX_TOKENS

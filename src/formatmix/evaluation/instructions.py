@@ -9,7 +9,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from formatmix.core.errors import InputError
 from formatmix.core.records import LETTERS, Variant
-from formatmix.languages import read_table
+from formatmix.core.text import detectable_languages
+from formatmix.languages import LANGUAGES, read_table
 from formatmix.models.config import read_toml
 
 Templates = dict[str, list[str]]
@@ -21,13 +22,19 @@ _LIKE_A_PLACE = re.compile(r"(?<![\w}])\{[A-Za-z_]{2,}\}")
 _FILE = TypeAdapter(dict[str, str | list[str] | dict[str, str | list[str]]])
 
 
-def read_templates(path: Path, formats: Collection[str]) -> Templates:
+def read_templates(path: Path, formats: Collection[str], languages: Collection[str]) -> Templates:
+    """Read an --instructions file. `languages` are those of the items, and the file may serve others too."""
     try:
         document = _FILE.validate_python(read_toml(path))
     except ValidationError:
         raise InputError(f'{path} gives each format a text or a list of texts, as in mcq = "Pick one."') from None
     templates: Templates = {}
     for key, value in document.items():
+        if isinstance(value, dict) and not _names_a_language(key.lower(), languages):
+            raise InputError(
+                f"{path}: [{key}] is not a language code. A table serves the items of one language, "
+                f"and these items have {', '.join(f'[{code}]' for code in sorted(languages))}"
+            )
         entries = {f"{key}.{name}": one for name, one in value.items()} if isinstance(value, dict) else {key: value}
         for name, texts in entries.items():
             if name.rpartition(".")[2].lower() not in formats or not texts:
@@ -37,6 +44,10 @@ def read_templates(path: Path, formats: Collection[str]) -> Templates:
                 if unknown := _LIKE_A_PLACE.search(_PLACE.sub("", text)):
                     raise InputError(f"{path}: {unknown[0]} is none of {{question}}, {{options}} and {{instruction}}")
     return templates
+
+
+def _names_a_language(code: str, known: Collection[str]) -> bool:
+    return code in known or code in LANGUAGES or code in detectable_languages()
 
 
 class ReasoningWords(BaseModel):

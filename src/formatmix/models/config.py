@@ -1,7 +1,9 @@
 """What a model spec means: a hub id, a folder, NAME@URL, or a name in `formatmix.toml`."""
 
+import json
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -21,6 +23,8 @@ BUILTIN_ENGINE = "builtin"
 
 Override: TypeAlias = int | float | bool | str | None
 
+# What TOML makes of "\boxed", "\frac", "\right" and "\text{". A tab or a line break can also be meant as one.
+_SWALLOWED_BACKSLASH = re.compile(r"[\b\f][a-z]*|\r[a-z]+|\t(ext[a-z]*(?=\{)|imes\b|heta\b)")
 _ONLY_OVER_HTTP = {"extra", "max_concurrency", "timeout"}
 _ONLY_SERVED = {"api_key_env", "requests_per_minute", "tokens_per_minute", "batch", *_ONLY_OVER_HTTP}
 _ONLY_LOCAL = {"device", "dtype", "gpus", *SERVER_OPTIONS}
@@ -132,11 +136,27 @@ def resolve(spec: str, configured: dict[str, Options]) -> Options:
 
 def read_toml(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text("utf-8-sig"))
+        document = tomllib.loads(file.read_text("utf-8-sig"))
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{file} is not TOML in UTF-8: {error}") from None
+    for text in _strings(document):
+        if found := _SWALLOWED_BACKSLASH.search(text):
+            word = json.dumps(found[0], ensure_ascii=False).strip('"')
+            raise InputError(
+                f"{file}: between double quotes, TOML reads the start of {word} as a control character. "
+                "Use single quotes, or double the backslash"
+            )
+    return document
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _strings(inner)
 
 
 def read_config(path: StrPath | None) -> dict[str, Options]:

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, NamedTuple
 
 from formatmix.core.errors import InputError
 from formatmix.core.hashing import digest
 from formatmix.core.progress import log
+from formatmix.models.batch.queue_limit import QueueLimit
 from formatmix.models.batch.receipts import Receipt, Receipts
 from formatmix.models.batch.service import PASSING, BatchService, RemoteBatch, request_line
 from formatmix.models.cache.database import request_key
@@ -16,6 +17,7 @@ from formatmix.models.client.served import explain, served_identity, without_sec
 from formatmix.models.client.traffic import pause
 from formatmix.models.client.transport import Transport
 from formatmix.models.config import Options
+from formatmix.models.money import estimate_tokens
 from formatmix.models.protocol import Reply, Request, RequestError
 from formatmix.models.resources import Resources
 
@@ -27,6 +29,13 @@ FIRST_LOOK_SECONDS = 1.0
 
 _LONGEST_WAIT_SECONDS = 60
 _ATTEMPTS_TO_BUY = 4
+
+
+class _Line(NamedTuple):
+    """One request as a line of a batch's file."""
+
+    content: bytes
+    tokens: float
 
 
 class BatchModel:
@@ -41,7 +50,10 @@ class BatchModel:
         self._receipts = Receipts(self._cache.batch_folder(self.identity))
         self._service = BatchService(self._address, Transport(self._address.target, self._address.headers()))
         self._places = asyncio.Semaphore(self.window)
-        self._unsent: dict[str, bytes] = {}
+        self._queue_limit = QueueLimit()
+        self._lines: dict[str, _Line] = {}
+        """The requests that have no outcome yet, by their keys."""
+        self._unsent: dict[str, _Line] = {}
         self._waiting: dict[str, asyncio.Future[Reply | FailedAttempt]] = {}
         self._followed: set[str] = set()
         self._sending: asyncio.Task[None] | None = None
@@ -73,12 +85,10 @@ class BatchModel:
 
     async def _attempt(self, key: str, request: Request, fields: dict[str, Any]) -> Reply:
         async with self._places, self._account.call(request) as bill:
-            self._unsent[key] = request_line(
-                key, {"model": self._options.model, "messages": request.messages, **fields}
-            )
+            body = {"model": self._options.model, "messages": request.messages, **fields}
+            self._lines[key] = _Line(request_line(key, body), estimate_tokens(request.all_text))
             self._waiting[key] = asyncio.get_running_loop().create_future()
-            if self._sending is None or self._sending.done():
-                self._sending = self._spawn(self._send_all())
+            self._send_soon([key])
             outcome = await self._waiting[key]
             if isinstance(outcome, FailedAttempt):
                 bill.tokens = outcome.tokens
@@ -87,7 +97,14 @@ class BatchModel:
                 bill.tokens = (outcome.prompt_tokens, outcome.completion_tokens)
             return outcome
 
+    def _send_soon(self, keys: list[str]) -> None:
+        self._unsent.update((key, self._lines[key]) for key in keys)
+        if self._sending is None or self._sending.done():
+            self._sending = self._spawn(self._send_all())
+
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run work in the background. If it fails, every waiting request gets the error."""
+
         def ended(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
             if not task.cancelled() and (error := task.exception()):
@@ -102,7 +119,11 @@ class BatchModel:
     async def _send_all(self) -> None:
         while self._unsent:
             await self._wait_for_quiet()
-            lines, self._unsent = self._unsent, {}
+            # Once the queue's limit is known, a batch may fill it, so the next waits until that has ended.
+            while self._queue_limit.is_known and self._followed:
+                await asyncio.sleep(SECONDS_OF_QUIET)
+            keys = self._queue_limit.first_that_fit({key: line.tokens for key, line in self._unsent.items()})
+            lines = {key: self._unsent.pop(key).content for key in keys}
             async with self._receipts.lock():
                 await self._send({key: line for key, line in lines.items() if self._is_awaited(key)})
 
@@ -111,7 +132,8 @@ class BatchModel:
         count = 0
         while count != len(self._unsent) and count < MOST_REQUESTS:
             count = len(self._unsent)
-            await asyncio.sleep(min(SECONDS_OF_QUIET * 2 ** len(self._followed), _LONGEST_WAIT_SECONDS))
+            doublings = len(self._followed) + self._queue_limit.refusals_in_a_row
+            await asyncio.sleep(min(SECONDS_OF_QUIET * 2**doublings, _LONGEST_WAIT_SECONDS))
 
     async def _send(self, lines: dict[str, bytes]) -> None:
         """Follow the batches that already hold some of the requests, and buy the rest."""
@@ -186,18 +208,37 @@ class BatchModel:
         except FailedAttempt as fault:
             self._give_up(receipt, fault)
         else:
-            unanswered = batch.why_unanswered
-            outcomes = {key: results.get(key) or _unbilled(unanswered) for key in receipt.keys}
-            replies = {
-                key: without_secrets(one, self._address) for key, one in outcomes.items() if isinstance(one, Reply)
-            }
-            # All are saved, also those that this command has not asked for.
-            by_key = {bytes.fromhex(key): reply for key, reply in replies.items()}
-            self._cache.exchange(list(by_key), by_key)
-            self._receipts.remove(receipt)
-            for key, outcome in (outcomes | replies).items():
-                self._resolve(key, outcome)
+            if batch.exceeded_queue_limit:
+                self._send_again_in_parts(receipt, batch)
+            else:
+                self._queue_limit.refusals_in_a_row = 0
+                self._deliver(receipt, results, batch.why_unanswered)
         self._followed.remove(batch_id)
+
+    def _deliver(self, receipt: Receipt, results: dict[str, Reply | FailedAttempt], why_unanswered: str) -> None:
+        outcomes = {key: results.get(key) or _unbilled(why_unanswered) for key in receipt.keys}
+        replies = {key: without_secrets(one, self._address) for key, one in outcomes.items() if isinstance(one, Reply)}
+        # All are saved, also those that this command has not asked for.
+        by_key = {bytes.fromhex(key): reply for key, reply in replies.items()}
+        self._cache.exchange(list(by_key), by_key)
+        self._receipts.remove(receipt)
+        for key, outcome in (outcomes | replies).items():
+            self._resolve(key, outcome)
+
+    def _send_again_in_parts(self, receipt: Receipt, batch: RemoteBatch) -> None:
+        """The batch was refused whole, at no cost, because the account's queue has no room for so many tokens."""
+        self._receipts.remove(receipt)
+        keys = [key for key in receipt.keys if self._is_awaited(key)]
+        self._queue_limit.note_refusal(sum(self._lines[key].tokens for key in keys), batch.why_unanswered)
+        if self._queue_limit.is_hopeless:
+            for key in (*keys, *self._unsent):
+                self._resolve(key, _unbilled(batch.why_unanswered))
+            self._unsent.clear()
+        else:
+            log.info(
+                "%s: the batch %s is over the limit on enqueued tokens, so it is sent in parts", self.name, batch.id
+            )
+            self._send_soon(keys)
 
     async def _wait_for_end(self, batch_id: str) -> RemoteBatch:
         seconds, shown = FIRST_LOOK_SECONDS, 0
@@ -222,6 +263,7 @@ class BatchModel:
         return key in self._waiting and not self._waiting[key].done()
 
     def _resolve(self, key: str, outcome: Reply | FailedAttempt) -> None:
+        self._lines.pop(key, None)
         if (waiting := self._waiting.pop(key, None)) and not waiting.done():
             waiting.set_result(outcome)
 

@@ -60,9 +60,18 @@ class RemoteBatch(BaseModel):
         return self.status in ("completed", "failed", "expired", "cancelled")
 
     @property
+    def first_error(self) -> _Error | None:
+        return self.errors.data[0] if self.errors and self.errors.data else None
+
+    @property
+    def exceeded_queue_limit(self) -> bool:
+        error = self.first_error
+        return self.status == "failed" and error is not None and error.code == "token_limit_exceeded"
+
+    @property
     def why_unanswered(self) -> str:
-        errors = (self.errors.data if self.errors else None) or []
-        said = "".join(f": {error.message or error.code}" for error in errors[:1])
+        error = self.first_error
+        said = f": {error.message or error.code}" if error else ""
         return f"the batch {self.id} ended as {self.status} without this reply{said}"
 
 
