@@ -87,7 +87,7 @@ def test_served_models_get_no_kl_and_a_repeat_asks_nothing(cli, tmp_path):
         assert not server.requests
         shown = cli(*arguments)
         asked = len(server.requests)
-        result = json.loads(cli(*arguments, "--json").out)
+        result = json.loads(cli(*arguments, "--json", "--trust-cache").out)
     assert shown.out.startswith("The tuned model is worse than its base.\nReplies to ordinary prompts")
     assert "no KL divergence" in shown.out
     assert (result["kl"], result["length"]["tuned"], "zh" in result["languages"]) == (None, 1, True)

@@ -6,6 +6,7 @@ import re
 from formatmix.core.records import Response
 from formatmix.evaluation.questions import Questions
 from formatmix.regression.forgetting.records import GuardChange, GuardedModel, GuardRegression, GuardReply, GuardResult
+from formatmix.regression.verdicts import NO_WORSE, WORSE, verdict_of
 from formatmix.storage.manifests import GuardManifest
 from formatmix.storage.stage import write_folder
 from tests.evaluation.runs import save_run
@@ -58,7 +59,8 @@ def made_up_guard(out, tuned, *, words):
     losses = (
         [GuardRegression(measure="length", sentence=f"Replies fell from 80 to {words} words.")] if words < 60 else []
     )
-    result = GuardResult(length=length, base=base, tuned=tuned, languages={}, no_kl_reason="a test", losses=losses)
+    found = {"length": length, "losses": losses, "verdict": verdict_of(WORSE if losses else NO_WORSE)}
+    result = GuardResult(base=base, tuned=tuned, languages={}, no_kl_reason="a test", **found)
     replies = [
         GuardReply(prompt=f"Tell me about topic {n}.", lang="en", base="long " * 80, tuned="short " * words)
         for n in range(6)

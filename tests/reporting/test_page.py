@@ -164,7 +164,7 @@ def test_a_guards_loss_opens_the_page_and_its_replies_are_shown(corpus, tmp_path
         "<h1>“full” is significantly worse than its base model on ordinary prompts (reply length)." in page.read_text()
     )
     assert "<li>full: Replies fell from 80 to 4 words.</li>" in page.read_text()
-    assert rows_of(page, "guard-measures")[0].startswith("| full | clear loss | 80 | 4 | −95.0% (−99.0 to −91.0%) |")
+    assert rows_of(page, "guard-measures")[0].startswith("| full | worse | 80 | 4 | −95.0% (−99.0 to −91.0%) |")
     assert [row.split(" | ")[2] for row in rows_of(page, "guard-replies")] == ["short short short short |"] * 4
     assert rows_of(page, "length")[0] == "| base | 4 | 4 | 4 | 4 |"
 
@@ -176,7 +176,7 @@ def test_the_gain_beyond_manners_and_the_range_of_unsure_grades(tmp_path):
         for name, n in (("manners", 8), ("full", 32))
     ]
     page = report(runs, tmp_path / "page.html")
-    assert "The gain of full goes beyond the format-only control, by +60.0 points" in page.read_text()
+    assert "The gain of “full” goes beyond the format-only control, by +60.0 points" in page.read_text()
     assert re.match(r"\| full \| \+80.0† .* \| \+60.0† .* \| 75.0% ", rows_of(page, "manners")[0])
     assert "pass^4 could be 0.0 to 5.0% for “base”." in page.read_text()
 

@@ -7,6 +7,8 @@ from scipy import stats
 from formatmix.scoring.item_scores import CORRECT, INCORRECT, Scores
 from formatmix.statistics.intervals import t_over_seeds
 from formatmix.statistics.paired import arm_shares, differences, mark_significant, share_of_gain
+from formatmix.statistics.run_metrics import metrics
+from tests.evaluation.runs import ALL, MCQ_ONLY, NONE, scores
 from tests.samples import sum_item
 
 ITEM = sum_item(0)
@@ -118,3 +120,24 @@ def test_the_interval_of_a_difference_covers_the_truth_about_95_times_in_100(mon
         found = change([run(was_i)], [run(rng.random(300) < np.where(was_i, 0.8, 0.2))])
         covered.append(found["low"] <= 0.7 * 0.2 - 0.3 * 0.2 <= found["high"])
     assert np.mean(covered) == pytest.approx(0.95, abs=0.03)
+
+
+@pytest.mark.parametrize("seeds", [1, 2])
+@pytest.mark.parametrize("pattern", [NONE, ALL, MCQ_ONLY])
+def test_no_interval_is_without_width_where_all_items_and_seeds_agree(pattern, seeds):
+    arm = [scores(*[pattern] * 11)] * seeds
+    figures = list(figures_in([arm_shares(arm), differences(arm[:1], arm), metrics(arm[0])]))
+    assert len(figures) > 20 and all(figure["high"] - figure["low"] > 0.15 for figure in figures)
+
+
+def figures_in(result):
+    if isinstance(result, dict) and result.get("value") is not None:
+        yield result
+    elif isinstance(result, dict | list):
+        for part in result.values() if isinstance(result, dict) else result:
+            yield from figures_in(part)
+
+
+def test_an_arm_that_equals_the_full_mix_has_recovered_its_gain_only_roughly():
+    figure = share_of_gain([first(0, 40)], [first(20, 40)], [first(20, 40)])
+    assert figure["low"] < 0.9 and figure["value"] == 1 and figure["high"] > 1.1

@@ -7,10 +7,15 @@ from formatmix.cli.flags import with_flags
 from formatmix.cli.tables import comparison_text
 from formatmix.comparison.compare import compare
 from formatmix.core.progress import log
-from formatmix.regression.verdicts import CompareSettings
+from formatmix.regression.limits import CompareSettings
+from formatmix.regression.verdicts import CANNOT_TELL, NO_WORSE, WORSE
 from formatmix.statistics.result_types import Verdict
 
-_OPENINGS = {"pass": "The gate passes.", "fail": "The gate fails.", "incomplete": "The gate cannot judge."}
+_OPENINGS = {
+    NO_WORSE: "The gate passes: a drop past the limit is ruled out.",
+    WORSE: "The gate fails.",
+    CANNOT_TELL: "The gate cannot tell.",
+}
 
 
 def announce(verdict: Verdict) -> int:

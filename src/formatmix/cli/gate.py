@@ -14,9 +14,10 @@ from formatmix.storage.folders import Run
 def command(
     base: Path, /, *, model: str, out: Path, json: bool = False, settings: GateSettings, flags: SessionFlags
 ) -> int:
-    """Ask a model a base run's items in a seeded order, and stop once it is settled whether pass^4 has fallen.
+    """Ask a model a base run's items in a seeded order, and stop once the verdict is settled.
 
-    The model is asked and graded as the base run's was. --dry-run gives the cost were every item asked.
+    It exits 0 if the model is shown to be no worse, 1 if pass^4 or any format is shown to be worse, and 3 if it cannot
+    tell. The model is asked and graded as the base was. --dry-run gives the cost of asking every item.
 
     Parameters
     ----------

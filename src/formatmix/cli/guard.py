@@ -5,9 +5,9 @@ from pathlib import Path
 
 from formatmix.cli.flags import with_flags
 from formatmix.cli.session import SessionFlags, open_session
-from formatmix.regression.decision import CANNOT_TELL, NO_WORSE, WORSE
 from formatmix.regression.forgetting.guard import GuardSettings, expect_guard, run_guard
 from formatmix.regression.forgetting.records import GuardMeasures, GuardResult
+from formatmix.regression.verdicts import CANNOT_TELL, NO_WORSE, WORSE
 from formatmix.statistics.intervals import known
 from formatmix.statistics.result_types import Figure
 from formatmix.storage.manifests import GuardManifest

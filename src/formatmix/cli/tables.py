@@ -6,7 +6,7 @@ from typing import cast
 from formatmix.cli.cells import change_cell, share_cell, table
 from formatmix.core.prose import hundredths, quoted
 from formatmix.diagnosis.evidence import TITLES
-from formatmix.regression.decision import IN_WORDS
+from formatmix.regression.verdicts import IN_WORDS
 from formatmix.reporting.causes import causes_in_brief, changes_in_causes, gap_points, main_causes, unexplained_points
 from formatmix.reporting.finding import finding
 from formatmix.reporting.limits import limits

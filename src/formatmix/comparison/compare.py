@@ -31,10 +31,11 @@ from formatmix.evaluation.cautions import (
     unfinished,
 )
 from formatmix.evaluation.finding_runs import find_runs, step_of
-from formatmix.regression.forgetting.stored import guards_of
+from formatmix.regression.forgetting.stored import RunGuard, guards_of
+from formatmix.regression.limits import CompareSettings, judge
 from formatmix.regression.regressions import guard_regressions, guard_summary, score_regressions
-from formatmix.regression.verdicts import CompareSettings, judge
 from formatmix.scoring.item_scores import Scores, framed_ids
+from formatmix.statistics.cut_offs import cut_off_caveat, cut_off_shares
 from formatmix.statistics.first_letter import first_letter_change, first_letter_scores, first_letter_share
 from formatmix.statistics.paired import (
     arm_shares,
@@ -136,6 +137,9 @@ class Comparison:
     def _first_letters(self, arm: Arm) -> list[Scores | None]:
         return [self._first_letter_scores[place] for place in arm.members]
 
+    def _cut_off(self, arm: Arm) -> dict[str, float]:
+        return cut_off_shares([self.all_scores[place] for place in arm.members])
+
     def _pair(self, before: Arm, after: Arm) -> Pair:
         def changes(both: Sequence[Scores]) -> Changes:
             return differences(both[: len(before.members)], both[len(before.members) :])
@@ -147,6 +151,7 @@ class Comparison:
             "after": after.name,
             **statistics_of(changes(full)),
             "readable": changes([scores.where(readable_i) for scores in full]),
+            "caveat": cut_off_caveat(before.name, self._cut_off(before), after.name, self._cut_off(after)),
             "first_letter": first_letter_change(self._first_letters(before), self._first_letters(after)),
             "causes": cause_changes(self.diagnoses[before], self.diagnoses[after]),
             **by_part([self.all_scores[place] for place in before.members + after.members], changes),
@@ -196,11 +201,12 @@ class Comparison:
             **by_part(with_partial, arm_shares),
             "selection_bias": selection_bias(with_partial),
             "first_letter": first_letter_share(self._first_letters(arm)),
+            "cut_off": self._cut_off(arm),
             "reply_words": {name: self._median_words(arm, name) for name in seeds[0].formats},
         }
 
     def _against(self, strategy: str, arms: Sequence[ArmResult]) -> tuple[Arm | None, list[Arm]]:
-        """The first arm of this strategy after the base, and the other arms that are not the manners control."""
+        """The first arm of this strategy after the base, and the other arms that are not the format-only control."""
         after_base = list(zip(self.arms, arms, strict=True))[1:]
         found = next((arm for arm, described in after_base if described["strategy"] == strategy), None)
         return found, [arm for arm, described in after_base if arm != found and described["strategy"] != MANNERS]
@@ -230,7 +236,7 @@ class Comparison:
         return beyond
 
     def gaps(self) -> list[str]:
-        """The replies and items that a gate would have to do without."""
+        """Why the figures could mislead a gate either way: missing replies or items, or unequal grading."""
         gaps = [
             f"{name} is unfinished: repeat the command that wrote it."
             for run, name in zip(self.runs, self.names, strict=True)
@@ -239,7 +245,16 @@ class Comparison:
         asked, common = len(self._as_stored[0].items), len(self.all_scores[0].items)
         if common < asked:
             gaps.append(f"{asked - common:,} of the {asked:,} items of {self.names[0]} were not scored by every run.")
+        graders = [run.manifest.settings.grader for run in self.runs]
+        if others := [name for name, grader in zip(self.names, graders, strict=True) if grader != graders[0]]:
+            gaps.append(
+                f"{self.names[0]} and {', '.join(others)} were graded differently, which can make or hide a drop."
+                " Repeat `eval` for each with the same --judge and the same release. Cached replies are reused."
+            )
         return gaps
+
+    def guards_by_run(self) -> dict[str, list[RunGuard]]:
+        return {name: [found for found in self.guards if found.tuned == place] for place, name in enumerate(self.names)}
 
     def _warnings(self) -> list[str]:
         asked = len({item.id for scores in self._as_stored for item in scores.items})
@@ -256,6 +271,10 @@ class Comparison:
         pairs = self.pairs(all_pairs=all_pairs)
         arm_of = {place: arm.name for arm in self.arms for place in arm.members}
         guards = [(found, self.names[found.tuned], arm_of[found.tuned]) for found in self.guards]
+        regressions = [regression for guard in guards for regression in guard_regressions(*guard)]
+        for pair in pairs:
+            if pair["before"] == arms[0]["name"]:
+                regressions += score_regressions(pair, items)
         steps = {arm["name"]: arm["step"] for arm in arms if arm["step"] is not None}
         return {
             "items": items,
@@ -265,15 +284,7 @@ class Comparison:
             "lead": self._lead(arms),
             "gain_recovered": self._gain_recovered(arms),
             "beyond_manners": self._beyond_manners(arms),
-            "losses": [
-                *(loss for guard in guards for loss in guard_regressions(*guard)),
-                *(
-                    loss
-                    for pair in pairs
-                    if pair["before"] == arms[0]["name"]
-                    for loss in score_regressions(pair, items)
-                ),
-            ],
+            "losses": regressions,
             "guards": [guard_summary(*guard) for guard in guards],
             "coverage": bank_coverage(self.runs[0].manifest.summary.corpus, self.all_scores[0]),
             "asked_differently": list(asked_differently(self.runs, self.arms)),
@@ -307,7 +318,8 @@ def compare(runs: Sequence[StrPath] | StrPath, **settings: Any) -> ComparisonRes
         **settings: The flags of `formatmix compare`, with underscores, such as `all_pairs` and `max_drop`.
 
     Returns:
-        The arms' figures, the pairs' differences, the clear losses and, with a limit, the verdict under `gate`.
+        The arms' figures, the pairs' differences, and the regressions under `losses`. With a limit, the verdict is
+        under `gate`.
 
     Example:
         >>> result = compare(["runs/base", "runs/tuned"], max_drop=0.02)
@@ -321,11 +333,11 @@ def compare(runs: Sequence[StrPath] | StrPath, **settings: Any) -> ComparisonRes
         comparison = Comparison(found, guards=how.guard)
     except NothingInCommonError:
         if how.gated and (stopped := [str(run.path) for run in found if not run.manifest.complete]):
-            raise IncompleteError(f"the gate cannot judge: {', '.join(stopped)} is unfinished") from None
+            raise IncompleteError(f"the gate cannot tell: {', '.join(stopped)} is unfinished") from None
         raise
     result = comparison.result(all_pairs=how.all_pairs)
     for warning in result["warnings"]:
         log.warning("%s", warning)
     if how.gated:
-        result["gate"] = judge(result, how, comparison.gaps())
+        result["gate"] = judge(result, how, comparison.gaps(), comparison.guards_by_run())
     return result

@@ -36,10 +36,8 @@ def _is_significant_rise(change: Change) -> bool:
 
 
 def _against_control(name: str, gained: bool, beyond: Change, headline: str) -> str:
-    difference = f"{points(beyond['value'])} points of {headline}"
-    # Where no item differs, resampling the items gives an interval of no width, which would claim a certain tie.
-    if beyond["low"] != beyond["high"]:
-        difference += f" (95% confidence interval {points(beyond['low'])} to {points(beyond['high'])})"
+    interval = f"95% confidence interval {points(beyond['low'])} to {points(beyond['high'])}"
+    difference = f"{points(beyond['value'])} points of {headline} ({interval})"
     if beyond["clear"] and (beyond["value"] or 0) < 0:
         return f"{name} does significantly worse than the format-only control: {difference}."
     if beyond["clear"] and gained:

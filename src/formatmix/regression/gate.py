@@ -1,34 +1,38 @@
 """A gate that asks a model a base run's items in a seeded order, and stops once its verdict is settled."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeVar
 
 from formatmix.core.errors import IncompleteError, InputError
 from formatmix.core.hashing import draw
 from formatmix.core.progress import log
 from formatmix.core.records import Item, Response, Variant
 from formatmix.core.settings import settings_of, takes
-from formatmix.evaluation.cautions import confounds, unfinished
+from formatmix.evaluation.cautions import unfinished
 from formatmix.evaluation.evaluate import Evaluation, settings_of_run
 from formatmix.evaluation.questions import Questions, questions_of
-from formatmix.evaluation.runs import raise_for_failures
+from formatmix.evaluation.runs import graded, raise_for_failures
+from formatmix.grading.graders import open_grader
+from formatmix.models.protocol import Reply
 from formatmix.models.session import Session
-from formatmix.regression.regressions import NamedChange, headline_label
-from formatmix.regression.verdicts import check_drop, judge_changes, verdict_of
+from formatmix.models.stream import for_each
+from formatmix.regression.gate_verdict import GateEvidence
+from formatmix.regression.limits import check_drop
+from formatmix.regression.regressions import headline_label
 from formatmix.scoring.item_scores import Scores
-from formatmix.statistics.paired import differences, mark_significant
-from formatmix.statistics.result_types import GateResult, Verdict
-from formatmix.statistics.sequential import first_settled, looks
+from formatmix.statistics.result_types import GateResult
+from formatmix.statistics.sequential import round_ends
 from formatmix.storage.commands import repeat_command
 from formatmix.storage.folders import Run
 from formatmix.storage.manifests import RunManifest
 from formatmix.storage.stage import Stage
 from formatmix.storage.store import OutputSettings, StrPath
+
+R = TypeVar("R", Variant, Response)
 
 # A run keeps its prompts as they were sent and no training item, so these ways of asking need the corpus itself.
 _NEED_THE_CORPUS = ("shots", "reason", "instructions")
@@ -39,14 +43,21 @@ class GateSettings(OutputSettings):
     """The gate."""
 
     max_drop: float = 0.02
-    """Exit 1 where pass^4 has clearly fallen by more than this share. 0.02 is two points."""
+    """Pass only if a drop in pass^4 of more than this share is ruled out. 0.02 is two points."""
     seed: int = 0
     """Decides the order of the items."""
     corpus: str | None = None
-    """The base run's corpus. Needed only where that was asked with --shots, --reason or --instructions."""
+    """The base run's corpus. It is needed only if the base was asked with --shots, --reason or --instructions."""
 
     def __post_init__(self) -> None:
         check_drop("--max-drop", self.max_drop)
+
+
+def _by_item(records: Iterable[R]) -> dict[str, list[R]]:
+    by_item = defaultdict[str, list[R]](list)
+    for record in records:
+        by_item[record.item_id].append(record)
+    return by_item
 
 
 def _questions_of(base: Run, corpus: str | None) -> Questions:
@@ -65,17 +76,18 @@ def _questions_of(base: Run, corpus: str | None) -> Questions:
 
 @dataclass
 class StoppingGate:
-    """One model against one base run. `responses` and `changes` grow as it asks."""
+    """One model against one base run."""
 
     base: Run
     evaluation: Evaluation
     settings: GateSettings
     questions: Questions
     base_scores: Scores
-    """Of the items that count in pass^k."""
+    """The base's stored scores on the items that count in pass^k."""
+    regrades_base: bool
+    """Whether the base's replies were graded otherwise than the model's will be, as by an earlier release."""
     responses: list[Response] = field(default_factory=list)
-    changes: list[float] = field(default_factory=list)
-    """Each asked item's change in pass^k, in the order asked."""
+    """The model's replies so far."""
 
     @classmethod
     def of(
@@ -96,38 +108,59 @@ class StoppingGate:
         evaluation = Evaluation.of(
             model, replace(settings_of_run(base), overwrite=settings.overwrite), session, tokenizer
         )
+        # A verdict must not come from replies that other weights gave under the same name.
+        evaluation.model.ignore_earlier_replies()
         deciding = session.run(evaluation.deciding_settings(questions))
         if deciding.asking != base.manifest.settings.asking:
             raise InputError(f"the file of --instructions has changed since {base.path} was asked")
-        return cls(base, evaluation, settings, questions, scores)
+        regrades_base = deciding.grader != base.manifest.settings.grader or base.manifest.edited
+        return cls(base, evaluation, settings, questions, scores, regrades_base)
 
     def _scores(self, items: Sequence[Item], responses: Sequence[Response]) -> Scores:
         like = self.base_scores
         return Scores.tally(items, responses, formats=like.formats, paraphrases=like.paraphrases, samples=like.samples)
 
-    async def _ask_until_settled(self) -> None:
-        variants = defaultdict[str, list[Variant]](list)
-        for variant in self.questions.variants():
-            variants[variant.item_id].append(variant)
+    async def _regraded(self, responses: Sequence[Response], variants: Iterable[Variant]) -> list[Response]:
+        """The base's stored replies, graded as the model's are. The base run itself is not changed."""
+        grader = await open_grader(self.evaluation.session, self.evaluation.settings)
+        by_id = {variant.id: variant for variant in variants}
+        regraded: list[Response] = []
 
-        def variants_of(items: Sequence[Item]) -> Callable[[], list[Variant]]:
-            return lambda: [variant for item in items for variant in variants[item.id]]
+        async def regrade(stored: Response) -> None:
+            response = await graded(grader, by_id[stored.variant_id], Reply(stored.response, stored.finish_reason))
+            regraded.append(response.model_copy(update={"sample": stored.sample}))
 
-        items, was_i = self.base_scores.items, self.base_scores.pass_all_i
-        order = sorted(range(len(items)), key=lambda row: draw(self.settings.seed, "gate", items[row].id))
-        for end in looks(len(order)):
-            rows = order[len(self.changes) : end]
-            batch = [items[row] for row in rows]
-            responses = await self.evaluation.responses(
-                replace(self.questions, items=batch, variants=variants_of(batch))
-            )
+        await for_each(responses, regrade, window=grader.window)
+        return regraded
+
+    async def _ask_until_settled(self, name: str) -> GateEvidence | None:
+        """Ask round by round. Returns None where a request failed."""
+        variants_by_item = _by_item(self.questions.variants())
+        base_by_item = _by_item(self.base.responses())
+        order = sorted(self.base_scores.items, key=lambda item: draw(self.settings.seed, "gate", item.id))
+        evidence = GateEvidence(self.base.name, name, self.base_scores, self.settings.max_drop)
+        # Each round of a batch interface can take a day, which costs more than stopping early would save.
+        ends = [len(order)] if self.evaluation.model.options.batch else round_ends(len(order))
+
+        for start, end in pairwise([0, *ends]):
+            items = order[start:end]
+            variants = [variant for item in items for variant in variants_by_item[item.id]]
+            responses = await self.evaluation.responses(replace(self.questions, items=items, variants=variants.copy))
             self.responses += responses
             # Items whose requests fail may be the hard ones, so they cannot be passed over.
             if any(response.outcome == "error" for response in responses):
-                return
-            self.changes.extend(self._scores(batch, responses).pass_all_i - was_i[rows])
-            if first_settled(np.array(self.changes), self.settings.max_drop)[0] < end:
-                return
+                return None
+            base_responses = [response for item in items for response in base_by_item[item.id]]
+            if self.regrades_base:
+                base_responses = await self._regraded(base_responses, variants)
+            base_scores = self._scores(items, base_responses)
+            if not base_scores.settled_i.all():
+                # A judge failed, or a new grade needs a paraphrase that a lazy run never asked.
+                raise IncompleteError(f"{self.base.path} could not be graded as the model is: repeat its `eval`")
+            evidence.add_round(base_scores, self._scores(items, responses))
+            if evidence.early_verdict():
+                break
+        return evidence
 
     def _store(self, stage: Stage[RunManifest]) -> Run:
         model, session = self.evaluation.model, self.evaluation.session
@@ -143,18 +176,6 @@ class StoppingGate:
             stopped_early=len(items) < len(self.questions.items),
         )
 
-    def _verdict(self, run: Run) -> Verdict:
-        limit, label = self.settings.max_drop, headline_label(self.base_scores.formats)
-        place, dropped = first_settled(np.array(self.changes), limit)
-        if dropped:
-            fall = f"{run.name} is clearly below {self.base.name} in {label} by more than {100 * limit:g} points."
-            return verdict_of(failures=[fall])
-        if place < len(self.changes):
-            return verdict_of()
-        pair = differences([self.base_scores], [self._scores(self.base_scores.items, self.responses)])
-        mark_significant([pair])
-        return judge_changes([(NamedChange(self.base.name, run.name, label, pair["pass_all"], pair["items"]), limit)])
-
     def run(self, out: Path) -> GateResult:
         if out.resolve() == self.base.path.resolve():
             raise InputError(f"{out} is the base run: choose another --out")
@@ -164,20 +185,23 @@ class StoppingGate:
             if stored and stored.complete and stored.summary.stopped_early is None and not self.settings.overwrite:
                 raise InputError(f"{out} holds a finished run of `eval`: choose another --out, or add --overwrite")
             self.evaluation.warn_of_bias(self.questions)
-            self.evaluation.session.run(self._ask_until_settled())
+            if self.regrades_base:
+                log.info("%s was graded in another way, so the gate grades its stored replies again", self.base.name)
+            evidence = self.evaluation.session.run(self._ask_until_settled(out.resolve().name))
             run = self._store(stage)
         raise_for_failures(run)
-        for warning in unfinished([self.base], [self.base.name]) + confounds(
-            [self.base, run], [self.base.name, run.name]
-        ):
+        assert evidence is not None, "a failed request has raised an error"
+        for warning in unfinished([self.base], [self.base.name]):
             log.warning("%s", warning)
+        if run.manifest.settings.sampling != self.base.manifest.settings.sampling:
+            log.warning("%s and %s were sampled differently, which can move the figures", self.base.name, run.name)
         return {
-            **self._verdict(run),
+            **evidence.verdict(),
             "statistic": headline_label(self.base_scores.formats),
             "items": len(self.base_scores.items),
-            "items_asked": len(self.changes),
+            "items_asked": evidence.items_asked,
             "prompts_asked": len(self.responses),
-            "change": float(np.mean(self.changes)),
+            "change": evidence.headline_change,
             "run": str(out),
         }
 
@@ -192,7 +216,9 @@ def gate(
     session: Session | None = None,
     **settings: Any,
 ) -> GateResult:
-    """Ask a model as a base run's was asked, only until it is settled whether pass^4 fell by more than `max_drop`.
+    """Ask a model a base run's items until it is shown to be no worse or worse, or until the items run out.
+
+    It passes if a drop in pass^4 of more than `max_drop` is ruled out, and no format drops significantly.
 
     Args:
         base: A finished run.
@@ -203,7 +229,8 @@ def gate(
         **settings: The flags of `formatmix gate`, with underscores.
 
     Returns:
-        The verdict, and how much was asked. Where requests fail there is none, and IncompleteError is raised.
+        The verdict, and how much was asked. Its `outcome` is `pass`, `fail`, or `incomplete` where it cannot tell.
+        If requests fail, IncompleteError is raised.
 
     Example:
         >>> gate("runs/released", "new@http://localhost:8000/v1", "runs/new", max_drop=0.02)["outcome"]

@@ -50,9 +50,14 @@ def format_changes(pair: Pair, items: int) -> Iterator[NamedChange]:
             yield NamedChange(before, after, f"{name} on {title}", change, part["items"])
 
 
+def first_letter_change(pair: Pair, items: int) -> NamedChange | None:
+    change = pair["first_letter"]
+    return NamedChange(pair["before"], pair["after"], FIRST_LETTER, change, items) if change else None
+
+
 def score_regressions(pair: Pair, items: int) -> Iterator[Regression]:
     def sentence(named: NamedChange) -> str:
-        return f"{named.after} is clearly below {named.before} in {named.label}: {named.in_points}."
+        return f"{named.after} is significantly below {named.before} in {named.label}: {named.in_points}."
 
     headline = headline_change(pair, items)
     if len(pair["formats"]) > 1 and headline.is_significant_drop:
@@ -60,10 +65,8 @@ def score_regressions(pair: Pair, items: int) -> Iterator[Regression]:
     for named in format_changes(pair, items):
         if named.is_significant_drop:
             yield {"arm": pair["after"], "kind": "format", "measure": named.label, "sentence": sentence(named)}
-    if change := pair["first_letter"]:
-        named = NamedChange(pair["before"], pair["after"], FIRST_LETTER, change, items)
-        if named.is_significant_drop:
-            yield {"arm": pair["after"], "kind": "first_letter", "measure": named.label, "sentence": sentence(named)}
+    if (letter := first_letter_change(pair, items)) and letter.is_significant_drop:
+        yield {"arm": pair["after"], "kind": "first_letter", "measure": letter.label, "sentence": sentence(letter)}
 
 
 def guard_regressions(found: RunGuard, run: str, arm: str) -> Iterator[Regression]:

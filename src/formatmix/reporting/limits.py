@@ -76,7 +76,8 @@ def _trained_on(compared: ComparisonResult) -> Iterator[str]:
 
 def limits(compared: ComparisonResult, *, brief: bool = False) -> list[str]:
     """`brief` leaves out the details of the coverage, where several benchmarks share the room."""
-    paragraphs = [" ".join(_trained_on(compared)), *map(hide_secrets, compared["asked_differently"])]
+    caveats = [pair["caveat"] for pair in compared["pairs"] if pair["caveat"]]
+    paragraphs = [*caveats, " ".join(_trained_on(compared)), *map(hide_secrets, compared["asked_differently"])]
     if compared["items"]:
         coverage = [*_coverage(compared, brief=brief), *_selection_bias(compared)]
         paragraphs += [" ".join(coverage), " ".join(_grader(compared))]

@@ -186,6 +186,8 @@ class ArmResult(Statistics[Share], Parts[PartShares]):
     """By format, the median words of a reply. A Chinese character counts as one."""
     first_letter: Share | None
     """The share of items whose likeliest first letter is the right option's. None without `--first-letter`."""
+    cut_off: dict[str, float]
+    """By format, the share of replies that reached the token limit before an answer."""
     strategy: str | None
     expanded_share: float | None
     training_tokens: int | None
@@ -208,6 +210,8 @@ class Pair(Statistics[Change], Parts[Changes]):
     before: str
     after: str
     readable: Changes
+    caveat: str | None
+    """A sentence that must stand beside the differences, where cut-off replies may have caused them."""
     first_letter: Change | None
     """None unless both arms were asked with `--first-letter`."""
     causes: list[CauseChange]
@@ -282,6 +286,20 @@ class GateResult(Verdict):
     run: str
 
 
+class CorrectedScores(TypedDict):
+    """Scores as people or a strong judge would have given them, estimated from their labels on a sample of items."""
+
+    run: str
+    baseline: str | None
+    """Where this is set, the figures are differences: `run` minus `baseline`."""
+    graded_by: str
+    """`people`, or the judge's name."""
+    items: int
+    labelled_items: int
+    pass_all: Figure
+    formats: dict[str, Figure]
+
+
 class ComparisonResult(TypedDict):
     items: int
     """Those that have every format and that every run scored."""
@@ -294,6 +312,7 @@ class ComparisonResult(TypedDict):
     beyond_manners: dict[str, BeyondManners]
     """By arm. Empty without an arm of the strategy `manners`."""
     losses: list[Regression]
+    """The regressions."""
     guards: list[GuardSummary]
     coverage: BankCoverage | None
     asked_differently: list[str]

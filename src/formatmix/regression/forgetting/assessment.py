@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from formatmix.grading.reasoning import final_text
-from formatmix.regression.decision import WORSE, Check, decide
 from formatmix.regression.forgetting.measures import MEASURES
 from formatmix.regression.forgetting.records import GuardMeasures, GuardRegression, GuardReply, Measure
+from formatmix.regression.verdicts import WORSE, Check, decide
 from formatmix.statistics.intervals import ALPHA, holm
 from formatmix.statistics.result_types import Verdict
 

@@ -94,8 +94,10 @@ def guard_requests(settings: GuardSettings) -> list[Request]:
 
 def expect_guard(base: StrPath, tuned: StrPath, settings: GuardSettings, session: Session) -> None:
     """Add both models' calls to the session's forecast."""
-    for model in (base, tuned):
-        _handle(model, settings, session).expect(guard_requests(settings), reply_tokens=_EXPECTED_REPLY_TOKENS)
+    base_model, tuned_model = _handle(base, settings, session), _handle(tuned, settings, session)
+    tuned_model.ignore_earlier_replies()
+    for model in (base_model, tuned_model):
+        model.expect(guard_requests(settings), reply_tokens=_EXPECTED_REPLY_TOKENS)
 
 
 async def _ask(handle: ModelHandle, requests: Sequence[Request]) -> list[Reply | RequestError]:
@@ -194,8 +196,10 @@ def run_guard(base: StrPath, tuned: StrPath, out: Path, settings: GuardSettings,
         inputs=GuardInputs(prompts=digest([request.prompt for request in requests])),
         command=repeat_command(["guard", base, tuned, "--out", out], settings, session.settings),
     )
+    # A verdict must not come from replies that other weights gave under the same name.
+    tuned_model.ignore_earlier_replies()
     stage = Stage(out, GuardManifest, overwrite=settings.overwrite)
-    if not session.fresh and stage.is_done(manifest):
+    if not tuned_model.asks_afresh and stage.is_done(manifest):
         log.info("%s is up to date", out)
         return Guard(out)
     with stage:
@@ -207,7 +211,7 @@ def run_guard(base: StrPath, tuned: StrPath, out: Path, settings: GuardSettings,
     if failure:
         raise FailedRepliesError(
             f"{len(questions) - len(replies):,} of {len(questions):,} prompts are missing from {out}: {failure}."
-            " The same command asks only for what is missing"
+            " Repeat the command"
         )
     return Guard(out)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from formatmix.core.text import count_words
 from formatmix.grading.reasoning import final_text
-from formatmix.regression.decision import Check
 from formatmix.regression.forgetting.records import GuardChange, GuardReply, Measure
+from formatmix.regression.verdicts import Check
 from formatmix.scoring.item_scores import Floats
 from formatmix.statistics.bounded_mean import bounded_mean
 from formatmix.statistics.intervals import allow_for_unseen, known, mcnemar, percentile, ratio, resampled_sums

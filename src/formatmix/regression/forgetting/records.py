@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import JsonValue
 
 from formatmix.core.records import Record
-from formatmix.regression.decision import CANNOT_TELL, verdict_of
 from formatmix.statistics.result_types import Figure, Verdict
 
 Measure = Literal["length", "instructions", "answer_form", "kl"]
@@ -59,7 +58,7 @@ class GuardResult(GuardMeasures):
     no_kl_reason: str | None = None
     losses: tuple[GuardRegression, ...] = ()
     """The regressions."""
-    verdict: Verdict = verdict_of(CANNOT_TELL)
+    verdict: Verdict
 
 
 class GuardReply(Record):

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from formatmix.core.hashing import draw
-from formatmix.regression.decision import IN_WORDS
 from formatmix.regression.forgetting.records import GuardChange, GuardMeasures
+from formatmix.regression.verdicts import IN_WORDS
 from formatmix.reporting.charts import Exhibits
 from formatmix.reporting.explorer import shortened
 from formatmix.reporting.results import UNDEFINED, Results, counted, percent, points
@@ -46,7 +46,7 @@ def _measures(results: Results) -> Exhibits:
     by_language: list[list[Cell]] = []
     for each in results.guards:
         name, result = results.names[each.tuned], each.guard.result
-        whole.append([name, "clear loss" if result.losses else IN_WORDS[result.verdict["outcome"]], *_cells(result)])
+        whole.append([name, IN_WORDS[result.verdict["outcome"]], *_cells(result)])
         by_language += [[name, lang, *_cells(measures)] for lang, measures in result.languages.items()]
     first = results.guards[0].guard.result
     counts = {
