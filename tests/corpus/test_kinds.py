@@ -8,9 +8,9 @@ import pytest
 
 from formatmix.core.records import LETTERS, Item, Rejected
 from formatmix.corpus.build import build
-from formatmix.corpus.neighbours import Neighbours, near_numbers
 from formatmix.corpus.partial import partial_drafts
 from formatmix.corpus.summary import without
+from formatmix.corpus.wrong_options import WrongOptions, near_numbers
 from formatmix.storage.manifests import Counts
 from tests.corpus.sample_banks import capital, unfit, write_bank
 
@@ -133,11 +133,11 @@ def test_wrong_options_are_other_answers_of_the_same_kind():
         item_of(f"Who wrote book {n}?", name) for n, name in enumerate(("Ann Lee", "Bo Day", "Cy Orr", "Di Fox", "Lee"))
     ]
     cities = [item_of(f"Which city is on river {n}?", name) for n, name in enumerate(("Oslo", "Lima", "Rome", "Bern"))]
-    neighbours = Neighbours([*people, *cities], seed=0)
+    neighbours = WrongOptions([*people, *cities], seed=0)
     assert set(neighbours.complete(people[0]).options) == {"Ann Lee", "Bo Day", "Cy Orr", "Di Fox"}
     assert set(neighbours.complete(cities[0]).options) == {"Oslo", "Lima", "Rome", "Bern"}
     assert neighbours.complete(item_of("Do you ship abroad?", "No")).options == ("No", "Yes")
-    assert Neighbours(people[:1], seed=0).complete(people[0]) is None
+    assert WrongOptions(people[:1], seed=0).complete(people[0]) is None
 
 
 def test_a_bank_of_questions_and_answers_is_kept_whole(tmp_path):

@@ -63,7 +63,8 @@ def _message(turn: object) -> Message:
 
 
 def _role(name: str) -> str:
-    return _ROLES.get(name.lower(), name.lower())
+    name = name.strip().lower()
+    return _ROLES.get(name, name)
 
 
 def _text_of(content: object) -> str | None:

@@ -51,7 +51,9 @@ def corpus_text(corpus: Corpus) -> str:
 
 def _coverage_lines(coverage: Coverage) -> list[str]:
     total = coverage.total
-    lines = [f"{total.full:,} can be asked in every format, {total.framed:,} of them in a quoted frame."]
+    lines = [
+        f"{total.full:,} can be asked in every format; {total.framed:,} of those only quote the question in a template."
+    ]
     if total.partial:
         lines.append(f"{total.partial:,} are asked as mcq and tf only.")
     lost = [name for name, counts in coverage.subjects.items() if name and counts.tried and not counts.full]

@@ -59,7 +59,8 @@ def planned_build(sources: Sources, out: Path, settings: BuildSettings, session:
         yield Build(BuildJob(as_list(sources), settings), out, session, spool)
 
 
-def _ways_on(commonest: list[tuple[str, int]], settings: BuildSettings) -> str:
+def _advice(commonest: list[tuple[str, int]], settings: BuildSettings) -> str:
+    """What to add to the message of a build that kept nothing."""
     if not settings.pool and any(reason == NO_RULES for reason, _ in commonest):
         return f". The rules know the languages {', '.join(LANGUAGES)}. Other languages need a --pool"
     return "" if settings.keep_all else ". With --keep-all, items that need their options stay in two formats"
@@ -107,13 +108,17 @@ class Build:
         if job.pool:
             rewriter = job.pool.with_rules(forecaster or await job.pool.open(self._session, seed), sides.items, seed)
         selection = Selection(sides, rewriter, self._spool, settings)
-        for splits in (["test"], ["train"]) if settings.test else (["test", "train"],):
-            await selection.take(splits)
+        if settings.test:
+            # Each bank gets a sample of its own.
+            await selection.take(["test"])
+            await selection.take(["train"])
+        else:
+            await selection.take(["test", "train"])
         if not selection.kept() and not selection.pending:
             commonest = summarise(job, selection).main_reasons(4)
             reasons = "; ".join(f"{reason} ({count:,})" for reason, count in commonest)
             raise InputError(
-                f"nothing is convertible: every item was rejected: {reasons}{_ways_on(commonest, settings)}"
+                f"nothing is convertible: every item was rejected: {reasons}{_advice(commonest, settings)}"
             )
         return selection
 

@@ -1,4 +1,4 @@
-"""The checks on a model's paraphrase that cost nothing, and so come before any review."""
+"""Check a model's paraphrase by rules. These checks need no call, so they come before any review."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _CONTROLS = dict(zip("bfnrt", "\b\f\n\r\t", strict=True))
 
 
 def clean(item: Item, text: str) -> str:
-    """Mend what needs no second call: our own escaping, a blank of another length, a formula's backslashes."""
+    """Repair small faults without a second call: our own escaping, a blank of another length, lost backslashes."""
     source = " ".join((item.question, *item.options))
     if "&lt;" not in source:
         text = unescape(text)
@@ -28,15 +28,16 @@ def clean(item: Item, text: str) -> str:
 
 
 def finish(item: Item, format: str, text: str, context: str) -> str:
-    """A writer's text as a question. A sentence that states the answer once gets its blank there."""
+    """Turn a writer's text into a question. A `fib` sentence that states the answer once gets its blank there."""
     text = clean(item, text).removeprefix(context)
     if format == "fib" and BLANK not in text:
         answer = re.escape(_LEADING_ARTICLE.sub("", tidy(item.gold).rstrip(".。")))
+        # The answer must stand as whole words, and not inside a longer number such as 1.5.
         blanked, places = re.subn(rf"(?i)(?<![a-z\d])(?<!\d[.,]){answer}(?![a-z\d]|[.,]\d)", BLANK, text)
         text = blanked if places == 1 else text
     if format == "fib" and _LEADING_ARTICLE.match(item.gold):
         text = _ARTICLE_BEFORE_BLANK.sub(BLANK, text)
-    return text and context + text
+    return context + text if text else ""
 
 
 def _blank_or_name(line: re.Match[str]) -> str:

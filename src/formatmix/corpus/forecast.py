@@ -1,4 +1,4 @@
-"""What a pool would be asked, for --dry-run."""
+"""Estimate the calls that a pool would need, for --dry-run."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,9 @@ from typing import Self
 from pydantic import JsonValue
 
 from formatmix.core.records import Item
-from formatmix.corpus.neighbours import WRONG_OPTIONS, with_options
 from formatmix.corpus.pool import Pool, PoolRewriter, seating, voting_order
 from formatmix.corpus.rewriter import Paraphrases, Screening
+from formatmix.corpus.wrong_options import WRONG_OPTIONS, with_options
 from formatmix.formats import FORMATS
 from formatmix.models.handle import ModelHandle
 from formatmix.models.money import estimate_tokens
@@ -21,7 +21,7 @@ from formatmix.prompts.voting import majority
 
 _TOKENS_PER_VERDICT = 45
 _TOKENS_PER_OPTION = 10
-_STAND_INS = ("alpha", "beta", "gamma")
+_PLACEHOLDER_OPTIONS = ("alpha", "beta", "gamma")
 # The session opens its cache for each batch.
 _BATCH = 1000
 
@@ -50,7 +50,7 @@ class _SavedReplies:
 
 
 class Forecaster:
-    """Follows the saved replies as far as they go. From there it supposes that every model approves.
+    """Follows the saved replies as far as they go. After that it assumes that every model approves.
 
     The calls are in the session's forecast once the `with` block ends.
     """
@@ -80,7 +80,7 @@ class Forecaster:
         if len(item.options) == 1:
             writer, _ = seating(self._pool.specs, item, "distractors", self._seed)
             self._expect(writer, self._tasks.distract(item), WRONG_OPTIONS * _TOKENS_PER_OPTION)
-            return Screening(True, "supposed", completed=with_options(item, _STAND_INS, writer))
+            return Screening(True, "supposed", completed=with_options(item, _PLACEHOLDER_OPTIONS, writer))
         request = self._tasks.screen(item)
         for spec in voting_order(self._pool.specs, item)[: self._pool.quorum]:
             self._expect(spec, request, _TOKENS_PER_VERDICT)
@@ -98,7 +98,9 @@ class Forecaster:
     def _expect_format(self, item: Item, format: str) -> None:
         writer, reviewers = seating(self._pool.specs, item, format, self._seed)
         plan = FORMATS[format].plan(item, self._seed)
-        written = len(plan) * int(round(estimate_tokens(item.question.removeprefix(self._tasks.context(item))), -1))
+        # A paraphrase is about as long as its source. Rounding to tens lets many requests share one batch.
+        source_tokens = estimate_tokens(item.question.removeprefix(self._tasks.context(item)))
+        written = len(plan) * int(round(source_tokens, -1))
         self._expect(writer, self._tasks.rewrite(item, format, plan), written)
         review = self._tasks.review(item, format, [replace(draft, question=item.question) for draft in plan])
         for spec in reviewers[: majority(len(reviewers))]:

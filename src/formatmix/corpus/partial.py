@@ -20,7 +20,9 @@ def why_partial(item: Item) -> str | None:
 
 def partial_drafts(item: Item, seed: int) -> Drafts:
     """The `mcq` and `tf` drafts of any item that has a wrong option."""
-    if not item.also_right and len({option.strip(" .。") for option in item.options}) > 1 + len(distractors(item)):
+    # `distractors` merges options that differ only in case or punctuation, so a higher count here shows such options.
+    distinct_options = {option.strip(" .。") for option in item.options}
+    if not item.also_right and len(distinct_options) > 1 + len(distractors(item)):
         return _look_alikes(item, seed)
     if not distractors(item):
         raise UnfitError("no option is wrong")
@@ -46,6 +48,7 @@ def _proposed(item: Item, draft: Draft, choice: Draft, proposal: str) -> Draft:
 def _look_alikes(item: Item, seed: int) -> Drafts:
     """Options that differ only in case or punctuation, as "Aa" and "AA" do, all stay, in the source's order."""
     options = (item.gold, *(option for option in item.options if option != item.gold))
+    # The statements are planned on the options' numbers, which cannot be merged.
     numbered = item.model_copy(update={"options": tuple(map(str, range(len(options)))), "answer": "A", "aliases": None})
     choice = Draft(item.answer, item.question, item.options)
     statements = tuple(

@@ -10,11 +10,11 @@ from formatmix.core.hashing import shuffled
 from formatmix.core.records import Item, Origin
 from formatmix.core.text import tidy
 from formatmix.corpus.checks import clean, faults, finish
-from formatmix.corpus.neighbours import with_options
 from formatmix.corpus.rewriter import Paraphrases, RejectedError, Rewriter, RuleRewriter, Screening
+from formatmix.corpus.rules_and_pool import RulesAndPool
 from formatmix.corpus.settings import ScreenSettings
 from formatmix.corpus.tasks import Refusal, Reviews, Tasks, Vote, Writing, WrongAnswers
-from formatmix.corpus.together import RulesAndPool
+from formatmix.corpus.wrong_options import with_options
 from formatmix.formats import FORMATS, Draft, distractors
 from formatmix.languages.wording import wording
 from formatmix.models.protocol import Model, RequestError
@@ -65,12 +65,12 @@ class Pool:
         return PoolRewriter([await session.model(spec).open() for spec in self.specs], self.quorum, self.tasks, seed)
 
     def with_rules(self, members: Rewriter, bank: Sequence[Item], seed: int) -> Rewriter:
-        """The rewriter of a build, given the open pool or what stands in for it."""
+        """The rewriter that a build uses. `members` is the open pool, or the forecaster of a dry run."""
         return members if self.writes_all else RulesAndPool(RuleRewriter(bank, seed), members, seed)
 
 
 def voting_order(members: Sequence[T], item: Item) -> list[T]:
-    """Each item starts with other voters, which spreads the load. The order cannot change a decision."""
+    """Each item starts with a different voter, which spreads the load. The order cannot change a decision."""
     return shuffled(members, "voters", item.question)
 
 
@@ -79,7 +79,7 @@ def seating(members: Sequence[T], item: Item, format: str, seed: int) -> tuple[T
     writer, *others = shuffled(members, seed, "writer", item.question, format)
     if len(others) >= 2:
         return writer, [*others, writer][: FULL_POOL - 1]
-    # Reviews are greedy, so a model that sat twice would only repeat itself.
+    # Reviews are decoded greedily, so a model that reviewed twice would only repeat itself.
     return writer, others or [writer]
 
 
@@ -116,7 +116,7 @@ class PoolRewriter:
         return {name: await self._write_format(item, name) for name in reversed(formats)}
 
     async def _complete(self, item: Item) -> Screening:
-        """An item that has only its answer stands alone, and needs wrong options in place of a vote."""
+        """An item with only an answer needs wrong options. It needs no vote, since its bank asks it without any."""
         writer, _ = seating(self._members, item, "distractors", self._seed)
         try:
             reply = await ask_json(writer, self._tasks.distract(item), WrongAnswers)
@@ -127,6 +127,7 @@ class PoolRewriter:
         return Screening(False, "the pool wrote no usable wrong option")
 
     async def _write_format(self, item: Item, format: str) -> tuple[tuple[Draft, Origin], ...]:
+        """Write, check and review one format's paraphrases. Refused ones go back to the writer with the reasons."""
         writer, reviewers = seating(self._members, item, format, self._seed)
         plan = FORMATS[format].plan(item, self._seed)
         kept: dict[int, tuple[Draft, Origin]] = {}
@@ -139,7 +140,8 @@ class PoolRewriter:
             candidates: dict[int, Draft] = {}
             for number, planned in missing.items():
                 draft = replace(planned, question=finish(item, format, next(texts, ""), self._tasks.context(item)))
-                if found := faults(item, format, draft, [*settled, *(c.question for c in candidates.values())]):
+                siblings = [*settled, *(candidate.question for candidate in candidates.values())]
+                if found := faults(item, format, draft, siblings):
                     refused.append(Refusal(draft.question, "; ".join(found)))
                 else:
                     candidates[number] = draft

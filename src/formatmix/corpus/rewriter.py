@@ -1,4 +1,4 @@
-"""What a rewriter is to a build, and the one that needs no model."""
+"""The interface by which a build screens and rewrites items, and the rewriter that uses rules alone."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Protocol, get_args
 
 from formatmix.core.records import FrameKind, Item, Origin
 from formatmix.corpus import rules
-from formatmix.corpus.neighbours import Neighbours
+from formatmix.corpus.wrong_options import WrongOptions
 from formatmix.formats import Draft, UnfitError
 from formatmix.prompts.voting import Ballot
 
@@ -17,7 +17,7 @@ _BY_RULES = {frame: Origin(writer="rules", frame=frame) for frame in (None, *get
 
 
 class RejectedError(Exception):
-    """An item is out for good. The reason is a phrase that many items share, then perhaps a colon and a detail."""
+    """An item is rejected for good. The reason is a phrase that many items share, then perhaps a colon and a detail."""
 
     def __init__(self, stage: str, reason: str) -> None:
         super().__init__(reason)
@@ -51,7 +51,8 @@ def by_rules(drafts: Mapping[str, Sequence[Draft]]) -> Paraphrases:
     return {name: tuple((draft, _BY_RULES[draft.frame]) for draft in each) for name, each in drafts.items()}
 
 
-def is_framed(paraphrases: Paraphrases) -> bool:
+def uses_template(paraphrases: Paraphrases) -> bool:
+    """Whether any paraphrase only quotes the question in a fixed template, which is a weaker change of format."""
     return any(origin.frame == "quoted" for each in paraphrases.values() for _, origin in each)
 
 
@@ -60,13 +61,13 @@ class RuleRewriter:
 
     def __init__(self, bank: Sequence[Item], seed: int) -> None:
         self._seed = seed
-        self._neighbours = Neighbours(bank, seed)
+        self._wrong_options = WrongOptions(bank, seed)
         # The rules screen an item by rewriting it, and a build asks for that rewriting next.
         self._latest: tuple[Item, rules.Drafts] | None = None
 
     async def screen(self, item: Item) -> Screening:
         completed = None
-        if len(item.options) == 1 and not (completed := self._neighbours.complete(item)):
+        if len(item.options) == 1 and not (completed := self._wrong_options.complete(item)):
             return Screening(False, "no other answer of the bank can be a wrong option")
         try:
             self._drafts(completed or item)

@@ -15,7 +15,7 @@ from formatmix.core.progress import progress
 from formatmix.core.records import Item, Rejected, Variant
 from formatmix.core.text import identity
 from formatmix.corpus.partial import partial_drafts, why_partial
-from formatmix.corpus.rewriter import Paraphrases, RejectedError, Rewriter, by_rules, is_framed
+from formatmix.corpus.rewriter import Paraphrases, RejectedError, Rewriter, by_rules, uses_template
 from formatmix.corpus.settings import BuildSettings
 from formatmix.corpus.splits import Sides
 from formatmix.formats import FORMATS, SOURCE_FORMAT, UnfitError, to_variant
@@ -30,21 +30,22 @@ def sampling_rank(item: Item, seed: int) -> float:
 
 
 class Selection:
-    """What became of each item, by id. Paraphrases wait in the file `spool`, not in memory."""
+    """Records what became of each item, by its id. The paraphrases are kept in the file `spool` to save memory."""
 
     def __init__(self, sides: Sides, rewriter: Rewriter, spool: IO[bytes], settings: BuildSettings) -> None:
         self.rejected: dict[str, tuple[str, str]] = {name: ("duplicate", why) for name, why in sides.dropped.items()}
-        """The stage and the reason."""
+        """The stage that rejected each item, and the reason."""
         self.pending: dict[str, str] = {}
-        """Why a call failed. Such an item holds its place in a sample, so that no other is paid for in its stead."""
+        """Why a call failed. Such an item keeps its place in the sample, so that no replacement is paid for."""
         self.partial: dict[str, str] = {}
         """Why an item that is kept lacks some formats."""
         self.expanded: set[str] = set()
         self.written_by_pool: set[str] = set()
-        self._framed: set[str] = set()
+        self._in_template: set[str] = set()
         self._changed: dict[str, Item] = {}
         """The items that were given wrong options or a list of their formats."""
         self._offsets: defaultdict[str, list[int]] = defaultdict(list)
+        """Where each item's paraphrases are in the spool."""
         self._items = sides.items
         self._rewriter = rewriter
         self._spool = spool
@@ -60,6 +61,7 @@ class Selection:
         sample: list[Item] = []
         with progress("building", places) as advance:
             await self._fill(sample, places, waiting, advance)
+        # An item can still be rejected while it is expanded. Another then takes its place, and is expanded in turn.
         while due := self._due_for_expansion(sample):
             with progress("expanding", len(due)) as advance:
                 await self._expand_all(due, advance)
@@ -80,7 +82,7 @@ class Selection:
             elif item.id in self.partial:
                 fates = ["partial"]
             elif item.id in self._offsets:
-                fates = ["full", "framed"] if item.id in self._framed else ["full"]
+                fates = ["full", "framed"] if item.id in self._in_template else ["full"]
             else:
                 fates = ["left_out_by_limit"]
             yield item, ["read", *fates]
@@ -105,13 +107,14 @@ class Selection:
         by_split: defaultdict[str | None, list[Item]] = defaultdict(list)
         for item in sorted(items, key=lambda item: sampling_rank(item, self._seed)):
             by_split[item.split].append(item)
-        turns = {item.id: (at / len(side), item.split) for side in by_split.values() for at, item in enumerate(side)}
-        return sorted(items, key=lambda item: turns[item.id])
+        # Sorting by how far through its own split each item is interleaves the splits in proportion to their sizes.
+        how_far = {item.id: place / len(side) for side in by_split.values() for place, item in enumerate(side)}
+        return sorted(items, key=lambda item: (how_far[item.id], item.split))
 
     async def _fill(
         self, sample: list[Item], places: int, waiting: Iterator[Item], advance: Callable[[int], None]
     ) -> None:
-        """Each free place tries items until one is not rejected: together, the shortest run that fills them all."""
+        """Fill the sample's free places. Each takes waiting items until one is not rejected, so no spare is tried."""
         tried: list[Item] = []
 
         async def fill_place(_: int) -> None:
@@ -168,7 +171,8 @@ class Selection:
             self._store(item, paraphrases)
 
     def _refuse(self, item: Item, stage: str, reason: str) -> None:
-        """An item cannot be in every format. One that had only its answer gets those that it supports in any case."""
+        """Reject an item that does not fit every format, or keep it in the formats that it does fit."""
+        # An item whose bank gave no options is kept even without --keep-all.
         if self._keep_all or (item.distractors_by and not reason.startswith(NO_RULES)):
             self._keep_in_part(item, stage, reason)
         else:
@@ -186,8 +190,8 @@ class Selection:
         self._store(item, by_rules(drafts))
 
     def _store(self, item: Item, paraphrases: Paraphrases) -> None:
-        if is_framed(paraphrases):
-            self._framed.add(item.id)
+        if uses_template(paraphrases):
+            self._in_template.add(item.id)
         if any(origin.writer != "rules" for each in paraphrases.values() for _, origin in each):
             self.written_by_pool.add(item.id)
         self._offsets[item.id].append(self._spool.tell())

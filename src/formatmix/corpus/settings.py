@@ -10,10 +10,10 @@ from formatmix.storage.store import OutputSettings
 
 @dataclass(frozen=True, kw_only=True)
 class ScreenSettings:
-    """Who screens and rewrites."""
+    """Screening and rewriting."""
 
     pool: tuple[str, ...] = ()
-    """A model that screens, rewrites and reviews. Repeat it for each member. With none, rules do the work."""
+    """A model that screens, rewrites and reviews. Repeat it for each member. Without a pool, rules do this."""
     quorum: int | None = None
     """How many of the pool must approve an item. By default three quarters, rounded up."""
     pool_writes_all: bool = False
@@ -34,9 +34,9 @@ class BuildSettings(ScreenSettings, OutputSettings):
     limit: int | None = None
     """Keep a seeded sample of this many accepted items; with --test, of each side."""
     seed: int = 0
-    """Fixes the split, the samples, the option orders and who writes what."""
+    """The seed of the split, the samples, the order of options and the choice of writers."""
     keep_all: bool = False
-    """Also keep the items that need their options, as multiple choice and as true or false with the options shown."""
+    """Also keep items that cannot be answered without their options, as multiple choice and as true or false."""
     expand: float | None = None
     """Write every format for only this share of the training items, and multiple choice alone for the others."""
 

@@ -1,7 +1,7 @@
 """What a corpus's manifest tells its reader: the counts, the reasons and the cautions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
 from formatmix.core.records import Item, Rejected, Split
@@ -43,34 +43,37 @@ def summarise(job: BuildJob, selection: Selection) -> CorpusSummary:
 
 def without(corpus: Corpus, dropped: Sequence[Rejected]) -> CorpusSummary:
     """The summary of a copy of the corpus that rejects some of its kept items."""
-    summary, gone = corpus.manifest.summary, {item.id for item in dropped}
+    summary = corpus.manifest.summary
+    dropped_ids = {item.id for item in dropped}
     before = list(corpus.items())
-    kept = [item for item in before if item.id not in gone]
-    marks = {(each.item_id, each.format, each.origin.frame, each.origin.writer) for each in corpus.variants()}
-    expanded = {name for name, format, _, _ in marks if format != SOURCE_FORMAT}
-    framed = {name for name, _, frame, _ in marks if frame == "quoted"}
-    by_pool = {name for name, _, _, writer in marks if writer != "rules"}
+    kept = [item for item in before if item.id not in dropped_ids]
+
+    expanded, in_template, by_pool = set[str](), set[str](), set[str]()
+    for variant in corpus.variants():
+        if variant.format != SOURCE_FORMAT:
+            expanded.add(variant.item_id)
+        if variant.origin.frame == "quoted":
+            in_template.add(variant.item_id)
+        if variant.origin.writer != "rules":
+            by_pool.add(variant.item_id)
     train = [item for item in kept if item.split == "train"]
     in_full = sum(item.id in expanded and not item.formats for item in train)
+
+    # Each dropped item moves from the counts of kept items to the count of rejected ones.
     rejected = dict(summary.rejected)
+    moves: list[tuple[Item, str, int]] = []
     for item in dropped:
         rejected[item.stage] = dict(Counter(rejected.get(item.stage, {})) + Counter(_count_reasons([item.reason])))
-    moves = [
-        (item, fate, change)
-        for item in dropped
-        for fate, change in (
-            ("partial" if item.formats else "full", -1),
-            ("framed", -(item.id in framed)),
-            ("rejected", 1),
-        )
-    ]
+        moves += [(item, "partial" if item.formats else "full", -1), (item, "rejected", 1)]
+        if item.id in in_template:
+            moves.append((item, "framed", -1))
     outdated = _size_notes(before, summary.expanded)
     return summary.model_copy(
         update={
             "kept": _sizes(kept),
             "expanded": in_full,
             "rejected": rejected,
-            "written_by_pool": len(by_pool - gone),
+            "written_by_pool": len(by_pool - dropped_ids),
             "coverage": summary.coverage and _coverage(moves, summary.coverage),
             "trained_on": sorted({item.source for item in train}),
             "notes": [note for note in summary.notes if note not in outdated] + _size_notes(kept, in_full),
@@ -91,7 +94,8 @@ def _sizes(kept: Sequence[Item]) -> dict[Split, int]:
 def _coverage(changes: Iterable[tuple[Item, str, int]], start: Coverage | None = None) -> Coverage:
     """Each change adds a number to one field of the `Counts` of an item's split and subject."""
     cells: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for split, subjects in start.split_subjects.items() if start else ():
+    earlier = start.split_subjects if start else {}
+    for split, subjects in earlier.items():
         for subject, counts in subjects.items():
             cells[split, subject].update(counts.model_dump())
     for item, field, change in changes:
@@ -114,7 +118,7 @@ def _coverage(changes: Iterable[tuple[Item, str, int]], start: Coverage | None =
 def _maker_notes(job: BuildJob) -> list[str]:
     if job.pool is None:
         return [
-            "The corpus is rule-made: paraphrases vary the framing, the option order and the claim, "
+            "The corpus is rule-made: paraphrases vary the instruction, the option order and the claim, "
             "not the wording of the question."
         ]
     reuse: Mapping[int, str] = {
@@ -125,9 +129,7 @@ def _maker_notes(job: BuildJob) -> list[str]:
     size = len(job.pool.specs)
     notes = [f"A pool of fewer than {FULL_POOL} reuses models: {reuse[size]}."] if size < FULL_POOL else []
     if not job.settings.pool_writes_all:
-        notes.append(
-            "The pool wrote only the items of which the rules make no sentence; each `origin` names its writer."
-        )
+        notes.append("The pool wrote only the items that the rules could not rephrase. Each `origin` names its writer.")
     return notes
 
 
@@ -140,22 +142,26 @@ def _size_notes(kept: Sequence[Item], expanded: int) -> list[str]:
 
 
 def _limit_notes(job: BuildJob, kept: Sequence[Item]) -> list[str]:
+    # With a test bank, the limit holds for each side.
     wanted = (job.settings.limit or 0) * (2 if job.settings.test else 1)
-    return (
-        [f"Only {len(kept):,} items were kept, of the {wanted:,} that the limit allows."] if len(kept) < wanted else []
-    )
+    if len(kept) >= wanted:
+        return []
+    return [f"Only {len(kept):,} items were kept, of the {wanted:,} that the limit allows."]
 
 
-def _item_notes(kept: Sequence[Item]) -> list[str]:
-    makers, restrictions = {item.distractors_by for item in kept} - {None}, {item.restriction for item in kept}
-    notes = {
-        "Some wrong options are near numbers or other items' answers. They may be easy to rule out, "
-        "and one may happen to be right.": "rules" in makers,
-        "Some wrong options were written by the pool, and nobody checked that they are wrong.": makers - {"rules"},
-        "Some answers are whole sentences, which rules cannot grade: evaluate with --judge.": any(
-            len(item.gold) > _LONG_ANSWER and not item.formats for item in kept
-        ),
-        "Some items carry a canary: their authors ask that no model be trained on them.": "no-training" in restrictions,
-        "The authors of some items ask that they not be republished.": "no-republishing" in restrictions,
-    }
-    return [note for note, holds in notes.items() if holds]
+def _item_notes(kept: Sequence[Item]) -> Iterator[str]:
+    option_makers = {item.distractors_by for item in kept if item.distractors_by}
+    if "rules" in option_makers:
+        yield (
+            "Some wrong options are near numbers or other items' answers. They may be easy to rule out, "
+            "and one may happen to be right."
+        )
+    if option_makers - {"rules"}:
+        yield "Some wrong options were written by the pool, and nobody checked that they are wrong."
+    if any(len(item.gold) > _LONG_ANSWER and not item.formats for item in kept):
+        yield "Some answers are whole sentences, which rules cannot grade: evaluate with --judge."
+    restrictions = {item.restriction for item in kept}
+    if "no-training" in restrictions:
+        yield "Some items carry a canary: their authors ask that no model be trained on them."
+    if "no-republishing" in restrictions:
+        yield "The authors of some items ask that they not be republished."

@@ -9,7 +9,7 @@ from pydantic import BaseModel, JsonValue
 
 from formatmix.core.errors import InputError
 from formatmix.core.records import Item
-from formatmix.corpus.neighbours import WRONG_OPTIONS
+from formatmix.corpus.wrong_options import WRONG_OPTIONS
 from formatmix.formats import Draft
 from formatmix.models.protocol import Request
 from formatmix.prompts import Prompts, Reasoned
@@ -25,42 +25,39 @@ _TEMPERATURE = 1.0
 _TOP_P = 0.95
 # The sentences before a closing question or unfinished statement. The lengths keep "Mr." and "e.g." from ending one.
 _CONTEXT = re.compile(r"(?s).{20,}(?:(?<=[a-z\d)%]{3})\.\s+(?=[A-Z])|。)(?=[^。]{8,}$)")
-_LANGUAGES = dict(
-    pair.split(":")
-    for pair in [
-        "ar:Arabic",
-        "bn:Bengali",
-        "cs:Czech",
-        "da:Danish",
-        "de:German",
-        "el:Greek",
-        "en:English",
-        "es:Spanish",
-        "fa:Persian",
-        "fi:Finnish",
-        "fr:French",
-        "he:Hebrew",
-        "hi:Hindi",
-        "hu:Hungarian",
-        "id:Indonesian",
-        "it:Italian",
-        "ja:Japanese",
-        "ko:Korean",
-        "nl:Dutch",
-        "no:Norwegian",
-        "pl:Polish",
-        "pt:Portuguese",
-        "ro:Romanian",
-        "ru:Russian",
-        "sv:Swedish",
-        "sw:Swahili",
-        "th:Thai",
-        "tr:Turkish",
-        "uk:Ukrainian",
-        "vi:Vietnamese",
-        "zh:Chinese",
-    ]
-)
+_LANGUAGE_NAMES = {
+    "ar": "Arabic",
+    "bn": "Bengali",
+    "cs": "Czech",
+    "da": "Danish",
+    "de": "German",
+    "el": "Greek",
+    "en": "English",
+    "es": "Spanish",
+    "fa": "Persian",
+    "fi": "Finnish",
+    "fr": "French",
+    "he": "Hebrew",
+    "hi": "Hindi",
+    "hu": "Hungarian",
+    "id": "Indonesian",
+    "it": "Italian",
+    "ja": "Japanese",
+    "ko": "Korean",
+    "nl": "Dutch",
+    "no": "Norwegian",
+    "pl": "Polish",
+    "pt": "Portuguese",
+    "ro": "Romanian",
+    "ru": "Russian",
+    "sv": "Swedish",
+    "sw": "Swahili",
+    "th": "Thai",
+    "tr": "Turkish",
+    "uk": "Ukrainian",
+    "vi": "Vietnamese",
+    "zh": "Chinese",
+}
 
 
 def _object(**properties: JsonValue) -> dict[str, JsonValue]:
@@ -72,7 +69,7 @@ def _array(of: JsonValue, count: int) -> JsonValue:
 
 
 def _text(longest: int) -> JsonValue:
-    """A bound on its length makes a model that rambles close the object all the same."""
+    """The limit on its length makes even a rambling model finish the JSON object."""
     return {"type": "string", "maxLength": longest}
 
 
@@ -87,13 +84,14 @@ class Vote(Reasoned):
 
     @property
     def opinion(self) -> tuple[bool, str]:
-        objections = {
+        """Whether the model approves, and why."""
+        criteria = {
             "the answer is not unique": self.unique,
             "it does not stand without its options": self.standalone,
             "it cannot be graded automatically": self.gradable,
         }
-        finding = next((objection for objection, met in objections.items() if not met), "approved")
-        return all(objections.values()), f"{finding}: {self.reason}".removesuffix(": ")
+        finding = next((objection for objection, met in criteria.items() if not met), "approved")
+        return all(criteria.values()), f"{finding}: {self.reason}".removesuffix(": ")
 
 
 class WrongAnswers(BaseModel):
@@ -127,9 +125,11 @@ class Tasks:
     """Only a question's last sentence is rewritten. Small models drop facts when they copy those before it."""
 
     def context(self, item: Item) -> str:
-        """The beginning of the question that stays as it is. Perhaps nothing."""
-        closed = item.question.rstrip().endswith(".")
-        found = _CONTEXT.match(item.question) if self.keeps_context and not closed else None
+        """The sentences before the question's last, which stay as they are. Empty where all of it is rewritten."""
+        if not self.keeps_context or item.question.rstrip().endswith("."):
+            return ""
+        found = _CONTEXT.match(item.question)
+        # If the earlier sentences ask something or hold the blank, they must be rewritten too.
         return found[0] if found and not re.search(r"[?？]|__", found[0]) else ""
 
     def screen(self, item: Item) -> Request:
@@ -183,6 +183,6 @@ class Tasks:
             question=item.question.removeprefix(context),
             options=item.options,
             answer=item.gold,
-            language=_LANGUAGES.get(item.lang, f"the language with the code {item.lang}"),
+            language=_LANGUAGE_NAMES.get(item.lang, f"the language with the code {item.lang}"),
             **values,
         )

@@ -1,4 +1,4 @@
-"""Wrong options, without a model, for items that have only their answer: near numbers, or other items' answers."""
+"""Make wrong options for items that have only an answer, from nearby numbers or from other items' answers."""
 
 import re
 from collections import defaultdict
@@ -15,7 +15,7 @@ from formatmix.languages.wording import wording
 
 WRONG_OPTIONS = 3
 _MOST_TRIED = 40
-"""Of each group of answers, so that the time for an item does not grow with the bank."""
+"""How many answers of each group are tried, so that the time for an item does not grow with the bank."""
 
 _YES_AND_NO = [wording(lang).yes_and_no for lang in LANGUAGES]
 _OPPOSITES = dict(_YES_AND_NO) | {no: yes for yes, no in _YES_AND_NO}
@@ -26,7 +26,7 @@ _NUMBER = re.compile(
 
 
 def with_options(item: Item, wrong: Iterable[str], maker: str) -> Item | None:
-    """The item with the first few of `wrong` that are fit to be wrong options. None where none is."""
+    """Add the first few of `wrong` that differ from every right answer. None where none does."""
     right = (item.gold, *(item.aliases or ()))
     options = {identity(item.gold): item.gold}
     for option in wrong:
@@ -51,23 +51,28 @@ def _opposite(answer: str) -> str:
 
 
 def near_numbers(answer: str, seed: int, key: str) -> list[str]:
-    """Numbers written as the answer is, among which its rank is drawn at random. Empty where it is no number."""
+    """Evenly spaced numbers around the answer, written in its style. Empty where the answer is no number."""
     match = _NUMBER.fullmatch(answer.strip())
     if not match:
         return []
     written = match["number"]
     value = Decimal(written.replace(",", ""))
     step = _step(value, written) * (1 + int(2 * draw(seed, "step", key)))
+    # The answer's rank among them is drawn at random, so that picking a middle value does not pay.
     below = int((WRONG_OPTIONS + 1) * draw(seed, "rank", key))
     if value >= 0:
-        below = min(below, max(0, int(value / step) - (value % step == 0)))
+        # The options of a positive answer stay positive.
+        room_below = int(value / step) - (value % step == 0)
+        below = min(below, max(0, room_below))
     values = (value + step * (place - below) for place in range(WRONG_OPTIONS + 1) if place != below)
-    return [f"{match['before']}{each:{',' if ',' in written else ''}f}{match['after']}" for each in values]
+    number_format = ",f" if "," in written else "f"
+    return [f"{match['before']}{each:{number_format}}{match['after']}" for each in values]
 
 
 def _step(value: Decimal, written: str) -> Decimal:
     """About a tenth of the value, and as round as it is, so that its last digits do not single the answer out."""
-    if re.fullmatch(r"1\d{3}|20\d\d", written) and value % 100:
+    looks_like_a_year = re.fullmatch(r"1\d{3}|20\d\d", written) and value % 100
+    if looks_like_a_year:
         return Decimal(1)
     last_digit = int(value.normalize().as_tuple().exponent) if value else 0
     if "." in written:
@@ -76,7 +81,7 @@ def _step(value: Decimal, written: str) -> Decimal:
     return Decimal(10) ** max(last_digit, value.adjusted() - 1)
 
 
-class Neighbours:
+class WrongOptions:
     """The answers of a bank, grouped by what their questions ask for and by how they look."""
 
     def __init__(self, items: Sequence[Item], seed: int) -> None:
@@ -86,10 +91,12 @@ class Neighbours:
         """The item with wrong options. None where the bank holds nothing that could be one."""
         if opposite := _opposite(item.gold):
             return with_options(item, [opposite], "rules")
-        return with_options(item, near_numbers(item.gold, self._seed, item.question) or self._like(item), "rules")
+        return with_options(
+            item, near_numbers(item.gold, self._seed, item.question) or self._similar_answers(item), "rules"
+        )
 
-    def _like(self, item: Item) -> Iterator[str]:
-        """Other answers, from the narrowest group to the widest. Those of the same question may be right too."""
+    def _similar_answers(self, item: Item) -> Iterator[str]:
+        """Other items' answers, the most similar first. Those of the same question are skipped: they may be right."""
         asked = identity(item.question)
         for kind in _kinds(item):
             group = self._groups.get(kind, [])
@@ -102,17 +109,27 @@ class Neighbours:
     def _groups(self) -> dict[tuple[object, ...], list[Item]]:
         groups: defaultdict[tuple[object, ...], list[Item]] = defaultdict(list)
         for item in shuffled(self._items, self._seed, "neighbours"):
-            for kind in _kinds(item) if len(item.options) == 1 and not _opposite(item.gold) else ():
-                groups[kind].append(item)
+            if len(item.options) == 1 and not _opposite(item.gold):
+                for kind in _kinds(item):
+                    groups[kind].append(item)
         return groups
 
 
 def _kinds(item: Item) -> list[tuple[object, ...]]:
     """The groups that an item's answer belongs to, the narrowest first. Only the last two cross the split."""
     asks = wording(item.lang).asks_for.search(item.question)
-    wh = (asks["word"] or "what").lower() if asks else ""
+    question_word = (asks["word"] or "what").lower() if asks else ""
+    # In "which city", the noun says what kind of thing the answer is.
     noun = (asks["noun"] or "").lower() if asks else ""
     words = len(item.gold.split()) + len(HAN.findall(item.gold)) // 2
-    look = (item.lang, (words > 4) + (words > 15), item.gold[0].isupper(), item.gold[0].isdigit())
-    side = (*look, item.split)
-    return [(*side, wh, noun), (*side, wh), (*side, "subject", item.subject, ""), side, look, (item.lang,)]
+    length_class = (words > 4) + (words > 15)
+    same_look = (item.lang, length_class, item.gold[0].isupper(), item.gold[0].isdigit())
+    same_side = (*same_look, item.split)
+    return [
+        (*same_side, question_word, noun),
+        (*same_side, question_word),
+        (*same_side, "subject", item.subject, ""),
+        same_side,
+        same_look,
+        (item.lang,),
+    ]

@@ -1,4 +1,4 @@
-"""Rules and a pool together: the pool votes on every item, and writes those of which the rules make no sentence."""
+"""Rules and a pool together: the pool votes on every item, and writes those that the rules cannot rephrase."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,14 +13,14 @@ from formatmix.corpus.rewriter import (
     RuleRewriter,
     Screening,
     by_rules,
-    is_framed,
+    uses_template,
 )
 from formatmix.formats import FORMATS, SOURCE_FORMAT, Draft, distractors
 from formatmix.languages.screening import OPTIONS_REFER
 from formatmix.languages.wording import wording
 
 _LONGEST_BLANK = 80
-"""In characters. A longer answer, such as a FAQ's, fits no blank inside a sentence and stays in its frame."""
+"""In characters. A longer answer, such as a FAQ's, fits no blank inside a sentence, and stays in its template."""
 
 
 class RulesAndPool:
@@ -41,22 +41,24 @@ class RulesAndPool:
         if len(item.options) > 1 and wording(item.lang).names_those_above.search(tidy(item.gold)):
             return Screening(False, OPTIONS_REFER)
         screening = await self._pool.screen(item)
+        # Where the pool wrote no usable wrong options, the rules may still find some.
         if len(item.options) == 1 and screening.keep is False:
             return await self._rules.screen(item)
         return screening
 
     async def rewrite(self, item: Item, formats: Sequence[str]) -> Paraphrases:
-        plain = None
+        from_rules = None
         with suppress(RejectedError):
-            plain = await self._rules.rewrite(item, list(FORMATS))
-        if plain and (not is_framed(plain) or len(item.gold) > _LONGEST_BLANK):
-            return {name: plain[name] for name in formats}
+            from_rules = await self._rules.rewrite(item, list(FORMATS))
+        if from_rules and (not uses_template(from_rules) or len(item.gold) > _LONGEST_BLANK):
+            return {name: from_rules[name] for name in formats}
         try:
             return await self._write(item, formats)
         except RejectedError:
-            if plain is None:
+            # The rules' template is better than losing the item.
+            if from_rules is None:
                 raise
-            return {name: plain[name] for name in formats}
+            return {name: from_rules[name] for name in formats}
 
     async def _write(self, item: Item, formats: Sequence[str]) -> Paraphrases:
         written = await self._pool.rewrite(item, [name for name in formats if name not in (SOURCE_FORMAT, "tf")])
@@ -64,11 +66,13 @@ class RulesAndPool:
             choices = FORMATS[SOURCE_FORMAT].plan(item, self._seed)
             written |= by_rules({SOURCE_FORMAT: [replace(draft, question=item.question) for draft in choices]})
         if "fib" in written:
-            written["tf"] = tuple(map(_filled, FORMATS["tf"].plan(_claimable(item), self._seed), written["fib"]))
+            written["tf"] = tuple(
+                map(_filled, FORMATS["tf"].plan(_without_referring_options(item), self._seed), written["fib"])
+            )
         return written
 
 
-def _claimable(item: Item) -> Item:
+def _without_referring_options(item: Item) -> Item:
     """The item without options such as "none of the above", unless it has no other wrong ones."""
     refers = wording(item.lang).referring_option.search
     wrong = [option for option in item.options if option != item.gold and not refers(tidy(option))]
@@ -77,6 +81,7 @@ def _claimable(item: Item) -> Item:
 
 
 def _filled(planned: Draft, sentence: tuple[Draft, Origin]) -> tuple[Draft, Origin]:
+    """A statement, made by putting the planned claim into a sentence's blank."""
     draft, origin = sentence
     claim = tidy(planned.claim or "").rstrip(".。")
     if draft.question.startswith(BLANK) and claim.split()[0].islower():
