@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
-from formatmix import Run, Session, evaluate
+from formatmix import Run, Session, evaluate, run, screen
+from formatmix.models.protocol import Request
+from tests.models.asking import ask
 from tests.tiny_models import save_tiny_model
 
 pytestmark = [
@@ -15,34 +17,43 @@ pytestmark = [
 ]
 
 ENGINE_ARGS = "--enforce-eager --max-num-batched-tokens 1024 --max-num-seqs 32"
+SHORT_TEXT = json.dumps({"type": "string", "minLength": 8, "maxLength": 8})
 # vLLM's attention kernels take no smaller heads.
 SHAPE = {"hidden_size": 128, "head_dim": 32, "max_position_embeddings": 8192, "initializer_range": 0.1}
 
 
-def replies(run):
-    return [response.response for response in run.responses()]
+def replies(stored):
+    return [response.response for response in stored.responses()]
 
 
-def test_a_study_of_two_arms_agrees_with_the_built_in_engine(tmp_path, cli):
+def test_a_study_with_a_pool_a_judge_and_two_arms_agrees_with_the_built_in_engine(tmp_path, caplog, monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", "key-of-this-test")
+    caplog.set_level("INFO", "formatmix")
     rows = (
         {"question": f"What is {n} plus 500?", "options": [f"{n + 500}", "7"], "answer": "A"} for n in range(10, 20)
     )
     bank, out, base = tmp_path / "bank.jsonl", tmp_path / "job", save_tiny_model(tmp_path / "tiny", **SHAPE)
     bank.write_text("\n".join(map(json.dumps, rows)))
-    command = ["run", bank, "--model", base, "--out", out, "--arms", "mcq,full", "--judge", base, "--judge-all"]
-    command += ["--max-tokens", 4, "--learning-rate", 0.01, "--targets", "gold", "--transfer", "none"]
-    command += ["--guard-limit", 1, "--guard-max-tokens", 2]
-    result = cli(*command, "--engine", "vllm", f"--engine-args={ENGINE_ARGS}", "--dtype", "float32")
-    print(result.out, result.err)
-    assert result.code == 0, result.err
-    assert "merged" not in result.err
+    session = Session(engine="vllm", engine_args=ENGINE_ARGS, dtype="float32")
+    # The block keeps one server for the pool, the base model and the judge.
+    with session.serving():
+        # A model with random weights writes valid JSON only because the server holds it to the schema.
+        decisions = screen(bank, pool=[base], pool_writes_all=True, session=session)
+        assert all(None not in decision.votes.values() and decision.votes for decision in decisions)
+        texts = ask(base, [Request("Say it.", 64, 1.0, schema=SHORT_TEXT, sample=n) for n in range(32)], session)
+        assert any(set(json.loads(text)) & set('"\\\n') for text in texts), "escaped characters are forbidden"
+        settings = {"max_tokens": 4, "learning_rate": 0.01, "targets": "gold", "guard_limit": 1, "guard_max_tokens": 2}
+        run(bank, out=out, model=base, arms="mcq,full", judge=base, transfer="none", session=session, **settings)
+    assert caplog.text.count("starting vllm") == 2
+    assert "merged" not in caplog.text
 
     served = {name: Run(out / "runs" / name) for name in ("base", "mcq", "full")}
     assert replies(served["base"]) != replies(served["mcq"]) != replies(served["full"])
-    for name, run in served.items():
+    assert any(response.graded_by == base for response in served["base"].responses())
+    for name, stored in served.items():
         model = base if name == "base" else out / "models" / name
         built_in = Session(engine="builtin", dtype="float32")
         own = evaluate(out / "corpus", model, tmp_path / name, max_tokens=4, judges=["none"], session=built_in)
-        equal = [one == other for one, other in zip(replies(run), replies(own), strict=True)]
+        equal = [one == other for one, other in zip(replies(stored), replies(own), strict=True)]
         print(f"{name}: {sum(equal)} of {len(equal)} replies are the built-in engine's")
         assert sum(equal) >= 0.95 * len(equal)

@@ -31,10 +31,10 @@ _ONLY_LOCAL = {"device", "dtype", "gpus", *SERVER_OPTIONS}
 _NOT_EXTRA = {"model", "messages", "stream", "n", "temperature", "top_p", "max_tokens", "max_completion_tokens"}
 
 
-class Options(BaseModel, ServerSettings):
+class Options(BaseModel, ServerSettings, frozen=True):
     """One `[models.NAME]` table. `docs/models.md` describes each key."""
 
-    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
     model: str = Field(min_length=1)
     """The name that the server knows or, without a URL, a hub id or folder."""

@@ -10,7 +10,10 @@ from formatmix.core.errors import InputError
 from formatmix.models.protocol import Reply, Request
 
 ReplyFunction: TypeAlias = Callable[[list[Any]], Iterable[str]]
-"""Takes prompts and returns a text for each. With a system message or shots, a prompt is a list of chat messages."""
+"""Takes prompts and returns a text for each.
+
+With a system message or few-shot examples, a prompt is a list of chat messages.
+"""
 
 _PROMPTS_AT_ONCE = 64
 
@@ -54,8 +57,9 @@ class FunctionModel:
 
     def _call(self, requests: list[Request]) -> list[str]:
         returned = self._function([request.messages if request.context else request.prompt for request in requests])
-        texts = list(returned) if isinstance(returned, Iterable) and not isinstance(returned, str) else None
-        if texts is None or len(texts) != len(requests) or not all(isinstance(text, str) for text in texts):
+        is_a_list = isinstance(returned, Iterable) and not isinstance(returned, str)
+        texts = list(returned) if is_a_list else []
+        if len(texts) != len(requests) or not all(isinstance(text, str) for text in texts):
             raise InputError(
                 f"{self.name} must return a list with one string for each prompt, "
                 f"and for {len(requests)} prompts it returned {returned!r:.100}"

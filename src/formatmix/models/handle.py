@@ -41,7 +41,7 @@ class ModelHandle:
         """The spec as it may be shown or stored: a URL in it can hold a password."""
         self.options = options
         self.is_cached = is_cached
-        """False where the identity does not settle the replies. Then nothing stored may stand in for asking."""
+        """False if the identity does not determine the replies. Nothing stored is then used in place of asking."""
         self.served_as: set[str] = set()
         """The `model` field of the replies that came through this handle, cached ones included."""
         self._backend, self._resources, self._overridden = backend, resources, overridden
@@ -72,7 +72,7 @@ class ModelHandle:
         return sampling if self.options.thinking is None else {"thinking": self.options.thinking, **sampling}
 
     def expect(self, requests: Iterable[Request], *, reply_tokens: int, share: float = 1.0) -> None:
-        """Add to the forecast `share` of the requests that the cache lacks. Sends nothing."""
+        """Add the uncached requests to the forecast, each with the probability `share`. Sends nothing."""
         account = self._resources.account(self.label, self.options)
         model_digest = digest(self._backend.identity())
         seen: set[bytes] = set()
@@ -113,7 +113,7 @@ class ModelHandle:
         return self._resources.settings.fresh or self._usable_since_ns > 0
 
     def can_use(self, saved: Reply) -> bool:
-        """Whether a saved reply may stand in for asking."""
+        """Whether a saved reply may be used in place of asking."""
         if self.options.url is not None and saved.may_be_filtered:
             return False
         return saved.saved_ns >= self._usable_since_ns

@@ -21,21 +21,21 @@ class CallsInFlight:
 
     def __init__(self) -> None:
         self._count = 0
-        self._when_landed: Callable[[], object] | None = None
+        self._when_finished: Callable[[], object] | None = None
 
     async def __aenter__(self) -> None:
-        if self._when_landed:
+        if self._when_finished:
             await asyncio.Future()  # Waits to be cancelled.
         self._count += 1
 
     async def __aexit__(self, *_: object) -> None:
         self._count -= 1
-        if self._when_landed and not self._count:
-            asyncio.get_running_loop().call_soon(self._when_landed)
+        if self._when_finished and not self._count:
+            asyncio.get_running_loop().call_soon(self._when_finished)
 
-    def land(self, then: Callable[[], object]) -> None:
+    def finish(self, then: Callable[[], object]) -> None:
         """Start no further call, and call `then` once those in flight have ended."""
-        self._when_landed = then
+        self._when_finished = then
         if self._count:
             log.info("waiting for the calls in flight (%d), to save their replies; Ctrl-C again stops now", self._count)
         else:
@@ -43,7 +43,7 @@ class CallsInFlight:
 
 
 def run_to_end(work: Coroutine[Any, Any, T], in_flight: CallsInFlight, clean_up: Callable[[], Awaitable[None]]) -> T:
-    """The first Ctrl-C lets the calls in flight land, and the second cancels them. `clean_up` follows either way.
+    """The first Ctrl-C lets the calls in flight finish, and the second cancels them. `clean_up` follows either way.
 
     The loop has a thread of its own. So a notebook's loop and the caller's signal handlers are left alone,
     and KeyboardInterrupt is never raised in the middle of saving a reply.
@@ -67,7 +67,8 @@ def run_to_end(work: Coroutine[Any, Any, T], in_flight: CallsInFlight, clean_up:
         else:
             result.set_result(value)
 
-    reactions: list[Callable[[], object]] = [lambda: in_flight.land(task.cancel), task.cancel]
+    # What the first and the second Ctrl-C do. A third is raised at once.
+    reactions: list[Callable[[], object]] = [lambda: in_flight.finish(task.cancel), task.cancel]
     thread = threading.Thread(target=contextvars.copy_context().run, args=(run_loop,), name="requests", daemon=True)
     presses = 0
     with _rare_collections():

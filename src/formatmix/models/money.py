@@ -17,12 +17,15 @@ _MOST_TEMPLATE_TOKENS = 200
 
 def estimate_tokens(prompt: str) -> float:
     """A guess that needs no tokenizer: a token for a Chinese character, or for four others."""
-    han = 0 if prompt.isascii() else len(HAN.findall(prompt))
-    return _USUAL_TEMPLATE_TOKENS + han + (len(prompt) - han) / 4
+    chinese_characters = 0 if prompt.isascii() else len(HAN.findall(prompt))
+    other_characters = len(prompt) - chinese_characters
+    return _USUAL_TEMPLATE_TOKENS + chinese_characters + other_characters / 4
 
 
 @dataclass
 class Usage:
+    """Calls and tokens. They are floats, because a forecast counts shares of requests."""
+
     calls: float = 0
     prompt_tokens: float = 0
     completion_tokens: float = 0
@@ -54,6 +57,7 @@ class Budget:
         self._settled: asyncio.Event | None = None
 
     def check(self, worst: float) -> None:
+        """Raise BudgetError unless there is room for a call that costs at most `worst`."""
         if self.max_calls is not None and self._calls >= self.max_calls:
             cap = f"--max-calls {self.max_calls}"
         elif self.max_cost is not None and worst and self._spent + worst > self.max_cost:
@@ -74,7 +78,10 @@ class Budget:
             )
 
     async def reserve(self, worst_case: Callable[[], float], is_too_early: Callable[[], bool]) -> float:
-        """Return what was set aside. Both questions are asked anew after each wait, as replies change the answers."""
+        """Wait until a call's worst-case cost fits beside the calls in flight, set it aside, and return it.
+
+        Both functions are called again after each wait, because every reply can change their answers.
+        """
         while True:
             worst = worst_case()
             self.check(worst)
@@ -87,6 +94,7 @@ class Budget:
             await self._settled.wait()
 
     def settle(self, worst: float, cost: float) -> None:
+        """Replace a reservation by the real cost, and wake the calls that wait for room."""
         self._in_flight -= 1
         self._reserved -= worst
         self._spent += cost
@@ -110,7 +118,7 @@ class Account:
         self.unconfirmed_cost = 0.0
         """The most that the calls which came back without a token count can have cost."""
         self._in_flight = self._replies = 0
-        self._surplus = 0.0
+        self._largest_excess = 0.0
         """The most by which a call has cost more than its request allowed. Some servers bill reasoning on top."""
 
     def count_cached(self, reply: Reply) -> None:
@@ -118,14 +126,12 @@ class Account:
 
     def check(self, request: Request) -> None:
         """Raise BudgetError if the request can never be sent."""
-        self._budget.check(self._worst(request))
+        self._budget.check(self._worst_cost(request))
 
     @asynccontextmanager
     async def call(self, request: Request) -> AsyncIterator[Bill]:
-        # Until replies show what a call really costs, few are risked at once. A batch cannot wait days for that.
-        worst = await self._budget.reserve(
-            lambda: self._worst(request), lambda: self._in_flight > self._replies and not self.options.batch
-        )
+        """Reserve budget for one call, and charge it when the block ends. The caller fills in the bill."""
+        worst = await self._budget.reserve(lambda: self._worst_cost(request), self._has_too_few_replies)
         self._in_flight += 1
         bill = Bill()
         try:
@@ -140,19 +146,23 @@ class Account:
             self.unconfirmed_cost += 0 if bill.tokens else worst
             cost = self.options.cost(*bill.tokens) if bill.tokens else worst
             if cost > worst:
-                self._surplus = max(self._surplus, cost - self._allowed(request))
+                self._largest_excess = max(self._largest_excess, cost - self._cost_at_token_limit(request))
             self._budget.settle(worst, cost)
 
-    def _worst(self, request: Request) -> float:
-        return 0 if self.options.input_price is None else self._allowed(request) + self._surplus
+    def _has_too_few_replies(self) -> bool:
+        """Until replies show what a call really costs, few are risked at once. A batch cannot wait days for that."""
+        return self._in_flight > self._replies and not self.options.batch
 
-    def _allowed(self, request: Request) -> float:
+    def _worst_cost(self, request: Request) -> float:
+        return 0 if self.options.input_price is None else self._cost_at_token_limit(request) + self._largest_excess
+
+    def _cost_at_token_limit(self, request: Request) -> float:
         # No tokenizer makes more than a token of a byte.
         return self.options.cost(len(request.all_text.encode()) + _MOST_TEMPLATE_TOKENS, request.max_tokens)
 
 
 class MeteredModel:
-    """Puts on an account a model that makes one call for each request."""
+    """Wraps a model that makes one call for each request, and charges those calls to an account."""
 
     def __init__(self, model: Model, account: Account) -> None:
         self.name, self.identity, self.window = model.name, model.identity, model.window

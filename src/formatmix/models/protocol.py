@@ -22,7 +22,7 @@ class Request:
     sample: int = 0
     """Tells deliberate repeats of one request apart, in the cache and in a sampler's seed."""
     context: tuple[Message, ...] = ()
-    """The turns before the prompt: a system message and solved examples."""
+    """The turns before the prompt: a system message and few-shot examples."""
     schema: str | None = None
     """A JSON Schema, as JSON text, that the reply follows wherever the back end can enforce one."""
     candidates: tuple[str, ...] = ()

@@ -86,7 +86,7 @@ class Session:
         return ModelHandle(own.name, options, backend, self._resources, overridden=overrides, is_cached=False)
 
     def cached(self, model: Model) -> ModelHandle:
-        """A handle on a free model whose identity settles its replies. It uses the cache, and none of the budget."""
+        """A handle on a free model whose identity determines its replies. It uses the cache, and none of the budget."""
         options = Options(model=model.name)
         backend = InMemoryBackend(model, options, self._resources, is_metered=False)
         return ModelHandle(model.name, options, backend, self._resources)

@@ -34,7 +34,7 @@ class Example:
     targets: list[bool]
     """For each token, whether the model learns to predict it."""
     held: bool = False
-    """At the targets the model is held to its base's whole prediction, and is not taught the token."""
+    """At the targets the loss is the KL divergence from the base model, in place of cross-entropy."""
 
 
 class Chat:
@@ -55,7 +55,7 @@ class Chat:
         self._unprinted = {id for id in self._controls if added[id].content not in self._marks.tokens}
 
         declared = [id for id in (tokenizer.eos_token_id, *eos_ids) if id is not None]
-        closer = self._closer()
+        closer = self._closing_token()
         stops = declared if closer is None else [*declared, closer]
         if not stops:
             raise InputError(f"{tokenizer.name_or_path} has no end-of-text token, so its replies could not end")
@@ -82,7 +82,8 @@ class Chat:
         if (substitute := substitute_template(located)) not in (None, PLAIN_TEMPLATE):
             tokenizer.chat_template = substitute
         configs = (base.read_json("generation_config.json"), base.config, base.config.get("text_config") or {})
-        eos = next((config["eos_token_id"] for config in configs if config.get("eos_token_id") is not None), None)
+        declared = (config["eos_token_id"] for config in configs if config.get("eos_token_id") is not None)
+        eos = next(declared, None)
         return cls(tokenizer, token_ids(eos), thinking)
 
     def prompt_ids(self, prompts: Sequence[str], context: Sequence[Message] = ()) -> list[list[int]]:
@@ -98,7 +99,13 @@ class Chat:
         [ids] = self._ids([[*context, Message(role="user", content=prompt)]], reply_next=True, thinking=wanted)
         if self._opens_reasoning(ids):
             return ids, True
-        mark = self._marks.opening if wanted else self._marks.ending if self._marks is GPT_OSS else ""
+        if wanted:
+            mark = self._marks.opening
+        elif self._marks is GPT_OSS:
+            # gpt-oss has no switch for reasoning, so its reply is begun in the final channel.
+            mark = self._marks.ending
+        else:
+            mark = ""
         return ids + self._mark_ids(mark), wanted
 
     def direct_prompt_ids(self, prompt: str, context: Sequence[Message] = ()) -> list[int]:
@@ -139,7 +146,7 @@ class Chat:
         examples: list[list[Example]] = [[] for _ in conversations]
         for (row, messages), prompt, whole in zip(turns, prompts, wholes, strict=True):
             reply = [*self._reply_ids(messages[-1].content, prompt, whole), self.end_id]
-            continues = examples[row] and _begins(prompt, examples[row][-1].ids)
+            continues = examples[row] and _starts_with(prompt, examples[row][-1].ids)
             earlier = examples[row].pop().targets if continues else []
             targets = earlier + [False] * (len(prompt) - len(earlier)) + [True] * len(reply)
             examples[row].append(Example(prompt + reply, targets))
@@ -169,7 +176,10 @@ class Chat:
             return []
         try:
             ids: list[list[int]] = self.tokenizer.apply_chat_template(
-                [[{"role": turn.role, "content": _spoken(turn)} for turn in turns] for turns in conversations],
+                [
+                    [{"role": turn.role, "content": _without_reasoning(turn)} for turn in turns]
+                    for turns in conversations
+                ],
                 add_generation_prompt=reply_next,
                 sanitize_control_tokens=True,
                 return_dict=False,
@@ -187,7 +197,7 @@ class Chat:
         if reasoning and not self.ends_reasoning(prompt):
             opening = [] if opened else self._mark_ids(self._marks.opening)
             return [*opening, *self._text_ids(reasoning), *self._mark_ids(self._marks.closing), *self._text_ids(answer)]
-        if _begins(whole, prompt):
+        if _starts_with(whole, prompt):
             return list(takewhile(lambda id: id not in self.stop_ids, whole[len(prompt) :]))
         return [*(self._mark_ids(self._marks.closing) if opened else []), *self._text_ids(answer)]
 
@@ -203,13 +213,15 @@ class Chat:
     def _text_ids(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True))
 
-    def _closer(self) -> int | None:
+    def _closing_token(self) -> int | None:
         """The control token that the template puts after a reply. Some templates only open the next turn."""
         other = (_PROBE[0], Message(role="assistant", content="No"))
         for after in ((), _PROBE[:1]):
             one, two = self._ids([(*_PROBE, *after), (*other, *after)], reply_next=False)
-            ending = list(takewhile(lambda pair: pair[0] == pair[1], zip(one[::-1], two[::-1], strict=False)))
-            if closers := [id for id, _ in reversed(ending) if id in self._controls]:
+            # Two conversations that differ only in the reply share all that the template writes after it.
+            from_the_end = zip(reversed(one), reversed(two), strict=False)
+            shared_ending = list(takewhile(lambda pair: pair[0] == pair[1], from_the_end))[::-1]
+            if closers := [id for id, _ in shared_ending if id in self._controls]:
                 return int(closers[0])
         return None
 
@@ -223,7 +235,7 @@ def _switches(thinking: bool) -> dict[str, bool]:
     return {"enable_thinking": thinking, "thinking": thinking}
 
 
-def _spoken(turn: Message) -> str:
+def _without_reasoning(turn: Message) -> str:
     return split_reasoning(turn.content)[1] if turn.role == "assistant" else turn.content
 
 
@@ -234,5 +246,5 @@ def _template(tokenizer: Any) -> str:
     return "{{ bos_token }}" + PLAIN_TEMPLATE if adds_bos else PLAIN_TEMPLATE
 
 
-def _begins(ids: list[int], beginning: list[int]) -> bool:
+def _starts_with(ids: list[int], beginning: list[int]) -> bool:
     return ids[: len(beginning)] == beginning

@@ -27,7 +27,7 @@ from formatmix.mixing.replay import replay_prompts
 from formatmix.models.session import Session
 from formatmix.pretrained.templates import has_thinking_switch
 from formatmix.pretrained.weights import locate
-from formatmix.regression.forgetting.guard import guard_requests, run_guard
+from formatmix.regression.forgetting.guard import cache_guard_replies, guard_requests, run_guard
 from formatmix.regression.forgetting.stored import STUDY_FOLDER
 from formatmix.reporting.page import report
 from formatmix.statistics.result_types import ComparisonResult
@@ -186,6 +186,11 @@ class _ModelStudy:
             train(mixed, self.model, out, session=self.session, **vars(settings))
         return self.session.tuned(self.model, out)
 
+    def _ask_guard_prompts(self, model: str) -> None:
+        """Cache the guard's replies while the model's server is up. The guard would otherwise start it again."""
+        if self.session.options(model).backend == "started":
+            cache_guard_replies(model, self.study.guard, self.session)
+
     def _guard(self, tuned: str, name: str) -> None:
         """Check a tuned model for forgetting, and warn of each regression there or on the test items."""
         with self._failures_noted():
@@ -200,11 +205,13 @@ class _ModelStudy:
         # A server that formatmix starts holds the GPUs, which training and the KL divergence need.
         with self.session.serving():
             self._score(self.model, BASE)
+            self._ask_guard_prompts(self.model)
             self._mix_all(trials)
         tuned = {trial.name: self._tune(trial) for trial in trials}
         with self.session.serving(tuned.values()):
             for name, model in tuned.items():
                 self._score(model, name)
+                self._ask_guard_prompts(model)
         for name, model in tuned.items():
             self._guard(model, name)
 

@@ -20,6 +20,8 @@ from formatmix.models.protocol import Request
 
 
 class OptionalFields:
+    """The request fields of one model. `unwanted` names fields that are left out from the start."""
+
     def __init__(
         self,
         name: str,
@@ -33,11 +35,11 @@ class OptionalFields:
         self._takes_the_switches = False
 
     def of(self, request: Request, dropped: set[str]) -> dict[str, Any]:
-        """The fields to send, after this request has had to drop some."""
+        """The fields to send, without those that this request has already had to drop."""
         return request_fields(request, self._options, self._refused | dropped)
 
     def to_drop(self, fault: FailedAttempt, sent: Mapping[str, Any]) -> set[str]:
-        """What the request should try without. Empty where the fault has another cause."""
+        """The fields to leave out of the next attempt. There are none if the failure has another cause."""
         if refused := refused_field(fault, sent):
             return {refused} if can_do_without(refused, fault, self._options) else set()
         if fault.trouble is not Trouble.REFUSED or fault.is_about_the_prompt or self._takes_the_switches:
@@ -46,7 +48,7 @@ class OptionalFields:
         return (sent.keys() & SERVICE_SWITCHES) - self._options.extra.keys()
 
     def answered(self, sent: Mapping[str, Any], dropped: set[str]) -> None:
-        """Only a reply without a field proves that it was the cause: an error may just quote the prompt."""
+        """Remember the dropped fields. Only a reply proves that they were the cause: an error may quote the prompt."""
         self._takes_the_switches |= not SERVICE_SWITCHES.isdisjoint(sent)
         for refused in sorted(dropped - self._refused):
             self._refused.add(refused)

@@ -15,6 +15,8 @@ _NUMBER_OR_ID = re.compile(r"[\w-]*\d[\w-]*")
 
 
 class Health:
+    """The replies and failures of one model so far."""
+
     def __init__(self) -> None:
         self.replies = 0
         self.failures_in_a_row = 0
@@ -41,17 +43,20 @@ class Health:
         return time.monotonic() - self._failing_since if self.failures_in_a_row else 0.0
 
     @property
-    def is_out(self) -> bool:
-        """Nothing has worked for too long. A server that has worked for long is given long to restart."""
-        patience = min(max(self._last_reply_at - self._first_reply_at, SHORTEST_OUTAGE), LONGEST_OUTAGE)
+    def is_down(self) -> bool:
+        """Whether the failures have lasted too long. A server that has worked for long gets long to restart."""
+        worked_for = self._last_reply_at - self._first_reply_at
+        patience = min(max(worked_for, SHORTEST_OUTAGE), LONGEST_OUTAGE)
         return self.failures_in_a_row >= _FAILURES_IN_AN_OUTAGE and self.failing_for > patience
 
     def deadline(self, max_tokens: int, timeouts: int) -> float:
         """Seconds after which an attempt counts as hung, far beyond what this model's pace would need."""
         if self.replies < _REPLIES_TO_KNOW_THE_PACE:
             return LONGEST_REPLY
-        at_full_length = max_tokens * self._seconds / self._tokens
-        return round(min(max(SHORTEST_DEADLINE, 10 * self._slowest, 2 * at_full_length) * 4.0**timeouts, LONGEST_REPLY))
+        seconds_at_full_length = max_tokens * self._seconds / self._tokens
+        first_deadline = max(SHORTEST_DEADLINE, 10 * self._slowest, 2 * seconds_at_full_length)
+        # A request that has timed out may simply be a slow one, so each further attempt gets four times as long.
+        return round(min(first_deadline * 4.0**timeouts, LONGEST_REPLY))
 
 
 class RefusalStreak:
@@ -62,7 +67,7 @@ class RefusalStreak:
         self._prompts: set[str] = set()
 
     def extend(self, prompt: str, message: str, replies_so_far: float) -> int:
-        """Return the streak's length."""
+        """Add a refusal, and return the streak's length. Messages that differ only in numbers count as the same."""
         kind = (_NUMBER_OR_ID.sub("", message), replies_so_far)
         if kind != self._kind:
             self._kind, self._prompts = kind, set()

@@ -35,12 +35,12 @@ _ATTEMPTS = {
     Trouble.REFUSED: 1,
 }
 _OTHER_ATTEMPTS = 6
-_COOLS_THE_ENDPOINT = (Trouble.BUSY, Trouble.QUOTA, Trouble.UNREACHABLE)
-_NOTABLE_FAILURES = 20
-# More than two items have prompts, since a server may refuse an item in every format.
-_SAME_REFUSALS = 30
+_PAUSES_THE_ENDPOINT = (Trouble.BUSY, Trouble.QUOTA, Trouble.UNREACHABLE)
+_FAILURES_BEFORE_A_WARNING = 20
+# This is more than the prompts of two items, since a server may refuse an item in every format.
+_REFUSALS_BEFORE_STOPPING = 30
 SECONDS_TO_FIND_THE_SERVER = 1.5
-_SECONDS_LEFT_ALONE = 60
+_SECONDS_BETWEEN_TRIES_WHEN_DOWN = 60
 _LONGEST_MESSAGE = 400
 
 
@@ -63,7 +63,7 @@ def without_secrets(reply: Reply, address: Address) -> Reply:
 
 
 def explain(name: str, address: Address, message: str) -> str:
-    """What a server said, fit to be shown."""
+    """A server's message as it may be shown: shortened, printable and without secrets."""
     place = name if address.public in name else f"{name} at {address.public}"
     # Hidden before it is shortened, or half a key could be left.
     said = tidy(address.clean_error(message))[:_LONGEST_MESSAGE]
@@ -121,9 +121,10 @@ class ServedModel:
             if fault.trouble is Trouble.REFUSED or not self._fails_everything:
                 job.troubles[fault.trouble] += 1
             self._check_stopped()
-            if job.troubles[fault.trouble] >= _ATTEMPTS.get(fault.trouble, _OTHER_ATTEMPTS) or self._health.is_out:
+            is_out_of_attempts = job.troubles[fault.trouble] >= _ATTEMPTS.get(fault.trouble, _OTHER_ATTEMPTS)
+            if is_out_of_attempts or self._health.is_down:
                 raise RequestError(self._explain(fault))
-            if fault.trouble not in _COOLS_THE_ENDPOINT:
+            if fault.trouble not in _PAUSES_THE_ENDPOINT:
                 await asyncio.sleep(max(pause(job.failures), fault.retry_after or 0))
 
     async def close(self) -> None:
@@ -183,10 +184,11 @@ class ServedModel:
         self._limits.tokens.use(reply.completion_tokens)
         # Many servers queue without ever refusing. Their replies must still come well before the deadline.
         in_good_time = seconds < (self._options.timeout or LONGEST_REPLY) / 4
-        # Where this process had no time to wait, more requests at once would only slow it down.
+        # If this process was busy the whole time, it is the bottleneck, and more requests would only slow it down.
         self._endpoint.answered(room_for_more=in_good_time and own_cpu_seconds < 0.9 * seconds)
 
     def _note_fault(self, fault: FailedAttempt, sent_at: float) -> None:
+        """Stop the model if no request can succeed, and slow the endpoint down if it is overloaded."""
         if fault.trouble is Trouble.REFUSED:
             return
         self._health.failed(sent_at)
@@ -194,14 +196,14 @@ class ServedModel:
         if is_final:
             wait = f", and it asks for a wait of {fault.retry_after:,.0f} s" if fault.retry_after else ""
             self.stop(RequestError(self._explain(fault) + wait))
-        elif self._was_never_right(fault):
+        elif self._is_misconfigured(fault):
             self.stop(InputError(self._explain(fault)))
-        elif self._health.is_out and fault.trouble is not Trouble.BROKEN:
-            self.stop(RequestError(self._explain(fault)), _SECONDS_LEFT_ALONE)
-        elif self._health.failures_in_a_row == _NOTABLE_FAILURES:
+        elif self._health.is_down and fault.trouble is not Trouble.BROKEN:
+            self.stop(RequestError(self._explain(fault)), _SECONDS_BETWEEN_TRIES_WHEN_DOWN)
+        elif self._health.failures_in_a_row == _FAILURES_BEFORE_A_WARNING:
             log.warning("%s. Still trying", self._explain(fault))
 
-        if fault.trouble in _COOLS_THE_ENDPOINT:
+        if fault.trouble in _PAUSES_THE_ENDPOINT:
             self._endpoint.back_off(sent_at, None if is_final else fault.retry_after)
         elif fault.trouble is Trouble.TIMEOUT:
             self._endpoint.shrink(sent_at)
@@ -210,12 +212,11 @@ class ServedModel:
         """Stop where a field that must be sent is refused, or where every request is refused alike."""
         if refused_field(fault, job.fields) and not self._has_worked:
             self.stop(InputError(self._explain(fault)))
-        streak = self._refusals.extend(
-            job.request.prompt, fault.message, self._health.replies + self._account.cached.calls
-        )
+        replies_so_far = self._health.replies + self._account.cached.calls
+        streak = self._refusals.extend(job.request.prompt, fault.message, replies_so_far)
         # A resumed command begins with all the prompts that always fail, and those can fill a window.
         may_be_the_prompts = self._has_worked or fault.is_about_the_prompt
-        if streak >= _SAME_REFUSALS + (self.window if may_be_the_prompts else 0):
+        if streak >= _REFUSALS_BEFORE_STOPPING + (self.window if may_be_the_prompts else 0):
             kind = RequestError if self._has_worked else InputError
             self.stop(kind(f"{self._explain(fault)} (the same for {streak} prompts in a row)"))
 
@@ -224,7 +225,7 @@ class ServedModel:
             return not self._health.replies or self._health.failing_for > SHORTEST_OUTAGE
         return fault.trouble is Trouble.NO_CREDIT
 
-    def _was_never_right(self, fault: FailedAttempt) -> bool:
+    def _is_misconfigured(self, fault: FailedAttempt) -> bool:
         """Once a model has answered, the same faults mean that its server is restarting."""
         if self._health.replies:
             return False
@@ -240,10 +241,11 @@ class ServedModel:
     @property
     def _fails_everything(self) -> bool:
         """So many requests fail that the fault is the server's, and should not use up their attempts."""
-        return self._health.replies > 0 and self._health.failures_in_a_row > 2 * max(self.window, _NOTABLE_FAILURES)
+        two_full_rounds = 2 * max(self.window, _FAILURES_BEFORE_A_WARNING)
+        return self._health.replies > 0 and self._health.failures_in_a_row > two_full_rounds
 
     def stop(self, error: FormatmixError | RequestError, seconds: float = math.inf) -> None:
-        """Fail the waiting requests, and new ones for that long."""
+        """Fail the waiting requests with the error, and also any that come in the next `seconds`."""
         if not self._is_stopped:
             if isinstance(error, RequestError):
                 log.warning("%s. Its requests now fail without being sent", error)

@@ -1,4 +1,4 @@
-"""How hard a server is pressed: requests at once, the cool-down after a refusal, and the user's rate limits."""
+"""The load put on a server: the number of concurrent requests, the pause after a refusal, and rate limits."""
 
 import asyncio
 import random
@@ -12,19 +12,20 @@ from formatmix.models.loop import CallsInFlight
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 10.0
 
-_FIRST_LEVEL = 8
+_FIRST_CONCURRENCY = 8
 _SHRINK = 0.7
 
 
 def pause(failures: int) -> float:
     """Seconds to wait after so many failures in a row. They double, with jitter."""
-    return min(FIRST_PAUSE * 2.0 ** min(failures - 1, 16), LONGEST_PAUSE) * random.uniform(0.6, 1)
+    doublings = min(failures - 1, 16)  # Bounded, or the power would overflow during a long outage.
+    return min(FIRST_PAUSE * 2.0**doublings, LONGEST_PAUSE) * random.uniform(0.6, 1)
 
 
 class Endpoint:
-    """The places for requests at one URL, shared by its models.
+    """Limits the concurrent requests to one URL, for all its models together.
 
-    Their number follows TCP's congestion control: it doubles with each round of replies until the first refusal,
+    The limit follows TCP's congestion control: it doubles with each round of replies until the first refusal,
     then shrinks by a share at a refusal and grows by one a round.
     """
 
@@ -32,7 +33,7 @@ class Endpoint:
         self.calls = calls
         self.limits: dict[str, Limits] = {}
         """By the model's name, so that they hold for all its roles together."""
-        self.level = float(_FIRST_LEVEL)
+        self.concurrency = float(_FIRST_CONCURRENCY)
         self._doubling = True
         self._backed_off_at = self._closed_until = 0.0
         self._refused_rounds = 0
@@ -41,6 +42,7 @@ class Endpoint:
         self._reopening: asyncio.TimerHandle | None = None
 
     async def enter(self, model: Hashable) -> None:
+        """Wait until the model may send a request. Call `leave` when that has ended."""
         turn = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(model, deque()).append(turn)
         self._admit()
@@ -56,21 +58,22 @@ class Endpoint:
         self._admit()
 
     def answered(self, *, room_for_more: bool) -> None:
+        """Raise the concurrency after a reply, but only if the present limit is holding requests back."""
         self._refused_rounds = 0
-        if room_for_more and self._waiting and self._in_flight.total() >= int(self.level):
-            self.level += 1 if self._doubling else 1 / self.level
+        if room_for_more and self._waiting and self._in_flight.total() >= int(self.concurrency):
+            self.concurrency += 1 if self._doubling else 1 / self.concurrency
 
     def shrink(self, sent_at: float) -> bool:
-        """Lower the level, once for all the requests that were in flight together."""
+        """Lower the concurrency, once for all the requests that were in flight together."""
         if sent_at < self._backed_off_at:
             return False
-        self.level = max(self.level * _SHRINK, 1)
+        self.concurrency = max(self.concurrency * _SHRINK, 1)
         self._doubling = False
         self._backed_off_at = time.monotonic()
         return True
 
     def back_off(self, sent_at: float, retry_after: float | None) -> None:
-        """Lower the level and send nothing for a while."""
+        """Lower the concurrency and send nothing for a while."""
         seconds = (retry_after or 0) * random.uniform(1, 1.1)
         if self.shrink(sent_at):
             self._refused_rounds += 1
@@ -89,9 +92,10 @@ class Endpoint:
             self._reopening = self._reopening or asyncio.get_running_loop().call_later(closed_for, self._reopen)
             return
         while self._waiting:
-            # The model with the fewest places goes first and may always have one, so a slow one cannot hold them all.
+            # The model with the fewest requests in flight goes first, and may always have one. A slow model then
+            # cannot block the others.
             model = min(self._waiting, key=self._in_flight.__getitem__)
-            if self._in_flight[model] and self._in_flight.total() >= int(self.level):
+            if self._in_flight[model] and self._in_flight.total() >= int(self.concurrency):
                 return
             turn = self._waiting[model].popleft()
             if not self._waiting[model]:
@@ -106,7 +110,7 @@ class Endpoint:
 
 
 class Limits:
-    """What the user allows one model."""
+    """The limits that the user has set for one model."""
 
     def __init__(self, options: Options) -> None:
         self.places = asyncio.Semaphore(options.max_concurrency)

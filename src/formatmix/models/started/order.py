@@ -8,7 +8,7 @@ from formatmix.models.protocol import Request
 
 
 class PrefixOrder:
-    """Works in rounds: all that wait are sorted and let through, and later ones wait for the next round."""
+    """Lets requests through in sorted rounds. One that comes during a round waits for the next, so none starves."""
 
     def __init__(self, places: int) -> None:
         self._free = places

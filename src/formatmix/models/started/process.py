@@ -42,7 +42,7 @@ class ServerProcess:
         """Return once the server is ready."""
         watchdog = [sys.executable, "-P", str(Path(__file__).with_name("watchdog.py")), str(self.folder), *words]
         with self.log.open("wb") as log:
-            # In a session of its own, Ctrl-C does not reach it, and the calls in flight can land.
+            # In a session of its own, Ctrl-C does not reach it, and the calls in flight can finish.
             self._watchdog = subprocess.Popen(
                 watchdog, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
             )

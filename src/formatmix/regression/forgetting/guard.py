@@ -100,6 +100,11 @@ def expect_guard(base: StrPath, tuned: StrPath, settings: GuardSettings, session
         model.expect(guard_requests(settings), reply_tokens=_EXPECTED_REPLY_TOKENS)
 
 
+def cache_guard_replies(model: StrPath, settings: GuardSettings, session: Session) -> None:
+    """Ask one model now, so that a later guard finds its replies in the cache. Failed requests are left to it."""
+    session.run(_ask(_handle(model, settings, session), guard_requests(settings)))
+
+
 async def _ask(handle: ModelHandle, requests: Sequence[Request]) -> list[Reply | RequestError]:
     model = await handle.open()
     replies: dict[int, Reply | RequestError] = {}
