@@ -7,10 +7,7 @@ from typing import Self, cast
 from urllib.parse import urlencode
 
 from formatmix.comparison.compare import Comparison
-from formatmix.core.prose import UNDEFINED as UNDEFINED
-from formatmix.core.prose import counted as counted
-from formatmix.core.prose import percent as percent
-from formatmix.core.prose import points as points
+from formatmix.core.prose import counted, percent
 from formatmix.core.secrets import hide_secrets
 from formatmix.diagnosis.findings import Diagnosis
 from formatmix.evaluation.arms import Arm

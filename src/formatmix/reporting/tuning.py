@@ -100,11 +100,13 @@ def _about_one_pair(compared: ComparisonResult, pair: Pair) -> Iterator[str]:
     change, readable, sign = pair["pass_all"], pair["readable"], direction(pair["pass_all"])
     verdict = {1: "a significant gain", -1: "a significant fall", 0: "no significant difference"}[sign]
     score = percent(arm_named(compared, pair["after"])["pass_all"]["value"])
-    yield f"{quoted(pair['after'])} solves {score}, {verdict}: {change_with_interval(change)}."
+    # With a single pair, the opening sentence has already given the difference.
+    difference = f", {verdict}: {change_with_interval(change)}" if len(main_pairs(compared)) > 1 else ""
+    yield f"{quoted(pair['after'])} solves {score}{difference}."
     if sign and not readable["items"]:
-        yield "Too few replies held an answer to tell this from a change in how the model answers."
+        yield "Too few replies held an answer to tell the difference from a change in how the model answers."
     elif sign and direction(readable["pass_all"]) != sign:
-        yield f"It is not significant on the {counted(readable['items'], 'item')} that both models answered readably."
+        yield f"The difference is not significant on the {counted(readable['items'], 'item')} that both models answered readably."
 
     changes = {label: cast(Change, pick(pair, *path)) for path, label in labels_of(compared["formats"]).items()}
     moved = [f"{label} {points(it['value'])}" for label, it in changes.items() if direction(it) not in (0, sign)]

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from formatmix.core.hashing import draw
+from formatmix.core.prose import UNDEFINED, counted, percent, points
 from formatmix.regression.forgetting.records import GuardChange, GuardMeasures
 from formatmix.regression.verdicts import IN_WORDS
 from formatmix.reporting.charts import Exhibits
 from formatmix.reporting.explorer import shortened
-from formatmix.reporting.results import UNDEFINED, Results, counted, percent, points
+from formatmix.reporting.results import Results
 from formatmix.reporting.sections.replies import words
 from formatmix.reporting.tables import Cell, Stat, Table
 
