@@ -1,6 +1,6 @@
 """Decide whether one piece of training text is a copy of one test item."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from functools import cached_property
 
@@ -65,7 +65,8 @@ class Evidence:
             return False
         if self._test.size >= _MANY_WORDS and self._passage.has_in_order(wanted):
             return True
-        for run in self._runs_of_clauses():
+        # A statement or a filled blank has an option among the question's words.
+        for run in self._runs_of_clauses(ignoring=self._test.option_words):
             words: list[str] = []
             for clause in run:
                 words += clause
@@ -122,12 +123,11 @@ class Evidence:
         words = self._test.gold_words
         return self._text.whole.has_in_order(words) and size_of(set(words)) >= _SEVERAL_WORDS
 
-    def _runs_of_clauses(self) -> Iterator[list[list[str]]]:
+    def _runs_of_clauses(self, ignoring: set[str]) -> Iterator[list[list[str]]]:
         """For each clause at which the question could begin, the clauses that it could run through."""
         test = self._test
         longest = 2 * len(test.words) + _SEVERAL_WORDS
-        # A statement or a filled blank has an option among the question's words.
-        clauses = [[word for word in clause if word not in test.option_words] for clause in self._passage.clauses]
+        clauses = [[word for word in clause if word not in ignoring] for clause in self._passage.clauses]
         for start, first in enumerate(clauses):
             if test.terms.isdisjoint(first):
                 continue
@@ -146,7 +146,7 @@ class Evidence:
         # An added term weighs as much as the question's do on average: the test items cannot tell how rare it is.
         added_weight = whole / len(test.terms)
         best = 0.0
-        for run in self._runs_of_clauses():
+        for run in self._runs_of_clauses(ignoring=set(test.gold_words) - test.terms):
             seen: set[Term] = set()
             shared = added = 0.0
             for clause in run:
@@ -173,28 +173,32 @@ class Evidence:
         if not test.gold_words:
             return Answer.UNKNOWN
 
-        options = {option: set(words) for option, words in test.options.items()}
-        if text.answer is not None:
-            words = set(text.vocabulary.words(text.answer))
-            shares = {option: _dice(own, words) for option, own in options.items()}
-            gold = options[test.item.gold]
-            # A changed word may be a synonym, or the very word that makes it another answer. That is so also for
-            # a word added to a long answer, which may follow a template.
-            is_doubtful = (gold - words and words - gold) or (gold != words and size_of(gold) > _SEVERAL_WORDS)
-            if_alike = Answer.UNKNOWN if is_doubtful else Answer.SAME
-        else:
-            # A statement has its answer in the prompt. The question's own words are evidence only in the reply.
-            words = set(text.reply_words) | (set(text.prompt_words) - test.terms)
-            shares = {option: _share(own - test.terms or own, words) for option, own in options.items()}
-            if_alike = Answer.SAME
-        gold_share = shares[test.item.gold]
-        is_closest = gold_share == max(shares.values())
-        return if_alike if is_closest and gold_share >= _SHARE_FOR_SAME_ANSWER else Answer.OTHER
+        if text.answer is None:
+            return Answer.SAME if self._is_gold_closest(self._shares_in_free_text()) else Answer.OTHER
 
+        words, gold = set(text.vocabulary.words(text.answer)), set(test.gold_words)
+        if not self._is_gold_closest({option: _dice(set(own), words) for option, own in test.options.items()}):
+            return Answer.OTHER
+        # A changed word may be a synonym, or the very word that makes it another answer. So may a word that is added to
+        # a long answer, which may follow a template.
+        has_changed_word = bool(gold - words and words - gold)
+        is_doubtful = has_changed_word or (gold != words and size_of(gold) > _SEVERAL_WORDS)
+        return Answer.UNKNOWN if is_doubtful else Answer.SAME
 
-def _share(words: Collection[str], among: Collection[str]) -> float:
-    """The share of the words that are among the others. It is 0 where there are no words."""
-    return sum(word in among for word in words) / max(1, len(words))
+    def _shares_in_free_text(self) -> dict[str, float]:
+        """How much of each option the text says. Pairs count, since a long text has many single words by chance."""
+        test = self._test
+        # A statement has its answer in the prompt. The question's own words are evidence only in the reply.
+        said = terms_of(self._text.reply_words) | (self._text.whole.terms - test.terms)
+        shares = {}
+        for option, words in test.options.items():
+            terms = terms_of(words) - test.terms or terms_of(words)
+            shares[option] = len(terms & said) / max(1, len(terms))
+        return shares
+
+    def _is_gold_closest(self, shares: dict[str, float]) -> bool:
+        gold_share = shares[self._test.item.gold]
+        return gold_share >= _SHARE_FOR_SAME_ANSWER and gold_share == max(shares.values())
 
 
 def _dice(first: set[str], second: set[str]) -> float:

@@ -14,7 +14,8 @@ Term = str | tuple[str, str]
 
 # A Chinese character, a number, a word, or an operator. A hyphen between words is no minus sign.
 _TOKEN = re.compile(rf"{HAN.pattern}|\d+(?:\.\d+)?|[^\W\d_\u3400-\u9fff]+|[+*/^=<>~×÷∀-⋿]|-(?= ?\d)")
-_THOUSANDS_COMMA = re.compile(r"(?<=\d),(?=\d{3})")
+# A comma between thousands, and the LaTeX commands that only lay a formula out.
+_LAYOUT = re.compile(r"(?<=\d),(?=\d{3})|\\(?:left|right|d?frac|mathrm|text)\b")
 # Clauses end at punctuation, at brackets and quotation marks, and at the tags and bold type of markup.
 _CLAUSE_END = re.compile(r"""</?\w+>|\*\*|\\n|\.(?!\d)|[\n?!,;:。、"“”「」()\[\]{}【】|`—]""")
 _SHORTEST_STEM = 3
@@ -70,7 +71,7 @@ class Vocabulary:
 
 
 def _folded(text: str) -> str:
-    return _THOUSANDS_COMMA.sub("", fold(text))
+    return _LAYOUT.sub("", fold(text))
 
 
 def terms_of(words: Sequence[str]) -> set[Term]:
