@@ -41,13 +41,15 @@ KINDS = {
         (PENS, ["5 × 6 = 30 pens.\nShe loses 2, so 30 - 2 = 28 pens are left.", "28\n\nFirst, 5 × 6 = 30.",
                 "5 × 6 = 30, and 30 - 2 = 28. To check, 28 + 2 = 30.", "5 × 6 = 30. Losing two leaves 28.",
                 "The answer is 28. She began with 5 × 6 = 30.", "先算5×6=30，再算30-2=28。验算：28+2=30。",
-                "She has 28 pens.\n30 - 2 = 28, where 5 × 6 = 30."],
+                "She has 28 pens.\n30 - 2 = 28, where 5 × 6 = 30.", "She has 28 pens, since 5 × 6 = 30.",
+                "Five sixes are 30. Two fewer is 28.", "Noor has 28 pens. She started with 30."],
          ["She has 28 pens. She loses 2, so 28 - 2 = 26.", "5 × 6 - 2 = 28, so each pack has 28 / 4 = 7.",
-          "30 - 2 = 28. Then 28 - 23 = 5."]),
+          "30 - 2 = 28. Then 28 - 23 = 5.", "Bought: 28\nLost: 2\nLeft: 26"]),
         (BOXES, ["16 / 4 = 4 boxes"], ["It has 4 shelves. 16 - 4 = 12.", "16 × 2 = 32 boxes on the 4 shelves."])],
     "a supposition after the answer": [
         (PLANET, ["B\n\nIf you meant the hottest, the answer is C.", "Answer: B. Were rings the test, the answer is D.",
                   "B. A careless reader could conclude that the answer is D.",
+                  "The answer is B, but had it asked for rings the answer would be D.",
                   "Let me see. If we go by mass, the answer is B."],
          ["D\n\nHad it asked about moons, the answer is B."]),
         (RIVER, ["答案：D。假如问的是含沙量，答案是A。"],
@@ -114,6 +116,11 @@ def test_an_answer_may_look_like_a_courtesy():
 def test_a_marked_answer_is_certain_whatever_the_working_holds():
     right, wrong = (grade_by_rules(PENS, f"Not 12 but 5 * 6 = 30, or maybe 28.\n#### {end}") for end in (28, 90))
     assert (right.outcome, right.sure, wrong.outcome, wrong.sure) == ("correct", True, "incorrect", True)
+
+
+def test_a_reply_with_two_answers_and_no_correction_is_uncertain():
+    assert not grade_by_rules(PLANET, "Answer: B\n\nFor the hottest planet the answer is C.").sure
+    assert not grade_by_rules(PENS, "Left = 30 - 2 = 28. Bought = 300.").sure
 
 
 def test_working_that_is_cut_off_has_no_answer_yet():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from formatmix.grading import files
 from formatmix.grading.rules import grade_by_rules
 from formatmix.grading.task import Task
 
@@ -37,6 +38,8 @@ KINDS = {
         ["Ce n'est pas la Seine", "Ce n’est pas la Seine, mais la Marne.", "Pas la Seine.", "La Loire, pas la Seine.",
          "La Seine ne traverse pas Paris.", "Je ne pense pas que ce soit la Seine.", "Il ne s'agit pas de la Seine.",
          "La Marne plutôt que la Seine.", "Ni la Seine ni la Loire.", "La Seine ou la Marne", "Tout sauf la Seine"])],
+    "a negated passive": [(ask("Qui a écrit Germinal ?", "Émile Zola"),
+        ["Germinal a été écrit par Émile Zola.", "Zola"], ["Germinal n'a pas été écrit par Émile Zola."])],
     "decimal commas": [
         (ask("Combien font 7 divisé par 2 ?", "3,5"),
          ["3,5", "3.5", "3,50", "Cela fait 3,5.", "trois virgule cinq", "7/2"],
@@ -77,6 +80,14 @@ def test_right_replies_earn_credit_and_wrong_ones_do_not(kind):
 def test_a_plain_french_answer_is_certain(task, reply):
     grade = grade_by_rules(task, reply)
     assert (grade.outcome, grade.sure) == ("correct", True)
+
+
+def test_a_line_may_give_its_language_and_a_french_gold_verdict():
+    lines = [
+        {"format": "tf", "question": "2 + 2 = 5", "answer": "Faux", "response": "Faux"},
+        {"format": "open", "question": "7 / 2 ?", "answer": "3.5", "response": "3,5", "lang": "fr-CA"},
+    ]
+    assert [line["outcome"] for line in files.grade(lines, judges=["none"])] == ["correct", "correct"]
 
 
 def test_french_leaves_an_english_number_alone():

@@ -32,7 +32,7 @@ _LABEL = _compile(
 )
 _SENTENCE = re.compile(r".*?(?:[.?!:](?=\s|\Z)|[。？！：\n]|\Z)\s*")
 
-_TAG = re.compile(r"</?(?:question|problem|options?|choices|题目|问题|选项)>", re.IGNORECASE)
+_TAG = _compile(f"</?{_any_language('tag')}>")
 _HEADING_MARK = re.compile(r"(?m)^#{1,6} +")
 _BOLD = re.compile(r"(?<![\w)*])\*\*(?=\S)([^*\n]+)\*\*")
 _BULLET_BEFORE_LABEL = re.compile(r"(?m)^[ \t]*[-*•] +(?=[(（]?[A-Za-z][.):）])")

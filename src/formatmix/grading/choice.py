@@ -8,6 +8,7 @@ from itertools import pairwise
 from formatmix.core.records import LETTERS
 from formatmix.grading.claims import (
     COMMITS,
+    CORRECTS,
     Claim,
     Mention,
     ReplyText,
@@ -81,8 +82,22 @@ def read_choice(task: Task, reply: ReplyText) -> Grade | None:
         is_mismatch = len(picks) == 1 and _MISMATCH.fullmatch(reply.text, picks[0].start, picks[0].end)
         cause = "gives the letter of one option and the text of another" if is_mismatch else "names several options"
         reason = f"{cause}: {', '.join(sorted(values))}"
-        return Grade("no_answer", not gold_is_named or (is_one_list and len(values) > 2), reason)
-    return _grade(task, min(values), sure=picks[0].stance != Stance.COMPUTED and is_firm(reply, picks[0]))
+        # Whichever option was meant, the reply earns nothing unless the gold one is among them.
+        is_certain = not gold_is_named or (is_one_list and len(values) > 2)
+        return Grade("no_answer", is_certain, reason)
+    (letter,) = values
+    # The result of a calculation may be an option's number by chance.
+    is_certain = picks[0].stance != Stance.COMPUTED and is_firm(reply, picks[0])
+    is_certain = is_certain and not _contradicts_itself(reply, claims, picks[0])
+    return _grade(task, letter, sure=is_certain)
+
+
+def _contradicts_itself(reply: ReplyText, claims: list[Claim], pick: Claim) -> bool:
+    """Whether the reply first committed to another option, and never said that it changed its mind."""
+    earlier = [claim for claim in claims if claim.stance == Stance.EXPLICIT and claim.end <= pick.start]
+    if not earlier or earlier[-1].values == pick.values:
+        return False
+    return not CORRECTS.search(reply.lower, earlier[-1].end, pick.start)
 
 
 def _rejects_every_option(task: Task, reply: ReplyText) -> bool:

@@ -141,7 +141,7 @@ class ReplyText(Text):
         if not token.value:
             return False
         before = self.before(token.start)
-        return len(self.tokens) == 1 or bool(COMMITS.search(before) or _COMPUTES.search(before))
+        return len(self.tokens) == 1 or bool(COMMITS.search(before)) or before.rstrip().endswith("=")
 
     def says_more(self, tokens: Iterable[Token]) -> bool:
         return any(map(self.is_new, tokens))

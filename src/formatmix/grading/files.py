@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -15,12 +16,10 @@ from formatmix.core.records import LETTERS
 from formatmix.core.settings import settings_of
 from formatmix.core.text import fold, identity
 from formatmix.formats import FORMATS
-from formatmix.grading.claims import ReplyText
 from formatmix.grading.rules import grade_by_rules
 from formatmix.grading.settings import GradingSettings
 from formatmix.grading.task import Grade, Task
 from formatmix.grading.truth import verdict_of
-from formatmix.matching.markup import plain
 from formatmix.storage.store import StrPath
 
 if TYPE_CHECKING:
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 Line = dict[str, Any]
 Source = Iterable[Mapping[str, Any] | str | bytes] | StrPath
 
+_LANGUAGE_CODE = re.compile(r"([a-z]{2})(?:[-_]\w+)?")
 _LETTER = re.compile(r"[(\[]?([a-z])[.)\]]?")
 
 
@@ -65,6 +65,7 @@ class _Fields(BaseModel):
     aliases: _Texts = ()
     distractors: _Texts = ()
     finish_reason: str | None = None
+    lang: object = None
 
 
 class _Job(NamedTuple):
@@ -172,7 +173,10 @@ def _job(line: object) -> _Job:
     if not isinstance(line, Mapping):
         raise ValueError("not a JSON object")
     fields = _Fields.model_validate(line)
-    return _Job(line, _task(fields), fields.response or "", fields.finish_reason == "length")
+    # Files name languages in many ways. Only a code such as `fr` or `fr-CA` is used, and otherwise it is detected.
+    code = _LANGUAGE_CODE.fullmatch(str(fields.lang).lower())
+    task = replace(_task(fields), lang=code[1] if code else "")
+    return _Job(line, task, fields.response or "", fields.finish_reason == "length")
 
 
 def _task(fields: _Fields) -> Task:
@@ -188,7 +192,7 @@ def _task(fields: _Fields) -> Task:
         return Task(format, fields.question, _gold_letter(fields.answer, options), options)
     gold = _gold_text(fields.answer, options)
     if kind == "truth":
-        if (verdict := verdict_of(ReplyText(plain({"1": "true", "0": "false"}.get(gold, gold)), ""))) is None:
+        if (verdict := verdict_of({"1": "true", "0": "false"}.get(gold, gold))) is None:
             raise ValueError(f"the answer {fields.answer!r} is neither true nor false")
         return Task(format, fields.question, verdict)
     right = {identity(text) for text in (gold, *fields.aliases)}

@@ -11,6 +11,7 @@ from formatmix.grading.claims import COMMITS, CORRECTS, ReplyText
 from formatmix.matching.lexicon import Pattern
 from formatmix.matching.markup import BOX_OPEN
 from formatmix.matching.phrases import Span
+from formatmix.matching.tokens import quantities
 
 # GSM8K ends a solution with `#### 42`, and its few-shot prompts teach models `A: 42`.
 _HASHES = re.compile(r"(?<!#)####(?!#)[ \t]*(?P<answer>\S[^\n]*)")
@@ -64,36 +65,50 @@ def marked_passages(reply: ReplyText) -> Iterator[ReplyText]:
 
 
 def last_step(reply: ReplyText) -> ReplyText | None:
-    """A worked solution from the result of its last calculation to its end, without any check of that result.
+    """A worked solution from its last result to its end, without any check of that result.
 
     Gives None for a reply that calculates nothing, or that states its answer and then explains it.
     """
     steps = [span for span in _sentences(reply) if not _CHECKS.match(reply.lower, span[0])]
     results = [result for span in steps for result in _RESULT.finditer(reply.text, *span)]
-    if not results:
-        return None
-    # In `= 2/3 ≈ 0.7` the exact value is the result.
-    is_rounding = results[-1][0].startswith("≈") and len(results) > 1
-    last = results[-2 if is_rounding else -1].start()
-    if _answers_before_working(reply, steps[0], results, last):
+    if results:
+        # In `= 2/3 ≈ 0.7` the exact value is the result.
+        is_rounding = results[-1][0].startswith("≈") and len(results) > 1
+        last = results[-2 if is_rounding else -1].start()
+    else:
+        last = _last_step_in_words(reply, steps)
+    if last is None or _answers_before_working(reply, steps[0], results, last):
         return None
     return reply.part("\n".join(reply.text[max(start, last) : end] for start, end in steps if end > last))
 
 
+def _last_step_in_words(reply: ReplyText, steps: list[Span]) -> int | None:
+    """Where the last of several sentences with a new number begins, if the question gives numbers to work with."""
+    if len(quantities(reply.question.tokens)) < 2:
+        return None
+    starts = [span[0] for span in steps if quantities([*filter(reply.is_new, reply.between(*span))])]
+    return starts[-1] if len(starts) > 1 else None
+
+
 def _answers_before_working(reply: ReplyText, opening: Span, results: list[re.Match[str]], last: int) -> bool:
     numbers = [token for token in reply.between(0, last) if token.value]
-    if any(
-        COMMITS.search(reply.before(number.start)) and "=" not in reply.sentence_after(number.end) for number in numbers
-    ):
-        return True
-    # A number that opens the reply is its answer if it stands alone, or if the working arrives at it later.
-    first = next((number for number in numbers if reply.is_new(number)), None)
-    if first is None or first.end > opening[1] or results[0].start() < opening[1]:
+    for number in numbers:
+        # In `the answer is 6 × 7 = 42`, the 6 only begins a calculation.
+        if COMMITS.search(reply.before(number.start)) and "=" not in reply.sentence_after(number.end):
+            return True
+    first = next(filter(reply.is_new, numbers), None)
+    if first is None or first.end > opening[1] or reply.text.startswith("1. "):
         return False
-    derived = {token.key for result in results for token in reply.between(*result.span())}
-    opens_list = reply.text.startswith("1. ")
-    stands_alone = first.start == 0 and len(reply.between(*opening)) == 1 and not opens_list
-    return stands_alone or first.key in derived
+    is_in_calculation = "=" in reply.lower[: first.end] + reply.sentence_after(first.end).partition(",")[0]
+    if is_in_calculation:
+        return False
+    # A number that opens the reply is its answer if the working arrives at it later.
+    if any(token.key == first.key for result in results for token in reply.between(*result.span())):
+        return True
+    # So is one that is put into the question's own words, unless the reply goes on to calculate with it.
+    is_used_again = any(token.key == first.key for token in reply.between(first.end, len(reply.text)))
+    is_direct = reply.adds_nothing(first.start, first.end) and not reply.says_more(reply.between(0, first.start))
+    return is_direct and not is_used_again
 
 
 def without_afterthoughts(reply: ReplyText) -> ReplyText | None:

@@ -22,7 +22,10 @@ AMONG_OTHER_WORDS = Grade("correct", False, "gives the answer, among words that 
 NEARLY = Grade("correct", False, "gives nearly the answer, or its main part")
 BY_VALUE = Grade("correct", False, "gives the answer's value")
 NO_MATCH = Grade("incorrect", False, "does not give the answer")
-_GOLD, _DISTRACTOR, _OTHER = "gold", "distractor", "other"
+_GOLD = "gold"
+_DISTRACTOR = "distractor"
+_OTHER = "other"
+_LONGEST_RIVAL = 4
 
 # A short answer that a reply states: `final answer: Toronto` anywhere, or `The capital is Sydney.` at its start.
 _STATED = Pattern(
@@ -68,29 +71,40 @@ def _read_equation(equation: Text, right_side: Text, reply: ReplyText) -> Grade 
 
 
 def _read_mentions(golds: list[Text], distractors: list[Text], reply: ReplyText) -> Grade | None:
+    """Find each place that names the gold answer or a rival, and see which of them the reply stands behind."""
     wrong = {span: text for text in distractors for span in finding.exact_places(text, reply)}
     wrong = {span: text for span, text in wrong.items() if not is_altered(text, reply, span)}
     by_value = {span: gold for gold in golds for span in _value_places(gold, distractors, reply)}
     exact = by_value | {span: gold for gold in golds for span in finding.exact_places(gold, reply)}
     found = exact or dict(_near_places(golds, reply, distractors, list(wrong)))
+
     mentions = [Mention(*span, _GOLD) for span, gold in found.items() if not is_altered(gold, reply, span)]
-    others = _other_answers(golds[0], reply, mentions) if mentions else ()
-    claims = claims_of(reply, [*mentions, *(Mention(*span, _DISTRACTOR) for span in wrong), *others])
+    rivals = [Mention(*span, _DISTRACTOR) for span in wrong]
+    if mentions:
+        rivals += _other_answers(golds[0], reply, mentions)
+    claims = claims_of(reply, mentions + rivals)
     has_gold = _GOLD in values_of(claims)
+
     if not has_gold and _DISTRACTOR in values_of(standing(reply, claims)):
         is_proven = any(proves(reply, text, span) for span, text in wrong.items())
         return Grade("incorrect", is_proven, "gives a wrong option")
     if found and not mentions:
         return Grade("incorrect", False, "adds a sign, a bound or a word that changes the answer")
-    if (cause := conflict(golds[0], reply)) and (not has_gold or all(conflict(gold, reply) for gold in found.values())):
+    # A conflict with one wording of the answer does not count against a reply that gives another.
+    cause = conflict(golds[0], reply)
+    if cause and (not has_gold or all(conflict(gold, reply) for gold in found.values())):
         return Grade("incorrect", False, cause)
     if not has_gold:
         return _without_gold(golds, distractors, reply)
     if objection := _objection(reply, claims):
         return objection
-    if _DISTRACTOR not in values_of(claims) and any(_is_proven(golds, distractors, reply, *at) for at in exact.items()):
+
+    names_distractor = _DISTRACTOR in values_of(claims)
+    if not names_distractor and any(_is_proven(golds, distractors, reply, span, gold) for span, gold in exact.items()):
         return PROVEN
-    return BY_VALUE if by_value else AMONG_OTHER_WORDS if exact else NEARLY
+    if by_value:
+        return BY_VALUE
+    return AMONG_OTHER_WORDS if exact else NEARLY
 
 
 def _value_places(gold: Text, distractors: list[Text], reply: ReplyText) -> list[Span]:
@@ -111,15 +125,21 @@ def _near_places(
 
 
 def _other_answers(gold: Text, reply: ReplyText, mentions: list[Mention]) -> Iterator[Mention]:
-    """The answer's rivals: any short answer that the reply states, and every new number of the answer's kind."""
-    for start, end in (stated.span("answer") for stated in _STATED.finditer(reply.lower)):
-        tokens, is_gold = reply.between(start, end), any(start < at.end and at.start < end for at in mentions)
-        if 0 < len(tokens) <= 4 and all(map(reply.is_new, tokens)) and not is_gold:
+    """The answer's rivals: any short answer that the reply states, and every other number of the answer's kind."""
+    for stated in _STATED.finditer(reply.lower):
+        start, end = stated.span("answer")
+        tokens = reply.between(start, end)
+        is_gold = any(start < mention.end and mention.start < end for mention in mentions)
+        if 0 < len(tokens) <= _LONGEST_RIVAL and all(map(reply.is_new, tokens)) and not is_gold:
             yield Mention(start, end, _OTHER)
-    wanted = gold.core[0].value if gold.is_value else None
-    for key, start, end, value in filter(reply.is_given, reply.tokens) if wanted else ():
-        is_unlike = isinstance(wanted, Quantity) and isinstance(value, Quantity) and not amounts(wanted, value)
-        if value and not is_unlike and (key != "1" or reply.text[start] == "1"):
+    if not gold.is_value:
+        return
+    wanted = gold.core[0].value
+    for key, start, end, value in filter(reply.is_given, reply.tokens):
+        has_other_unit = isinstance(wanted, Quantity) and isinstance(value, Quantity) and not amounts(wanted, value)
+        # The word `one` is a pronoun more often than a number.
+        is_word_one = key == "1" and reply.text[start] != "1"
+        if value and not has_other_unit and not is_word_one:
             yield Mention(start, end, _OTHER)
 
 

@@ -19,9 +19,12 @@ _BRACKETED = re.compile(r" ?\(([^()]{2,60})\)")
 _NAMED_VALUE = re.compile(r"[^\W\d]\w{0,4}(?:\([a-z]\))? ?[=≈] ?(?=[^=]+\Z)")
 _NUMBERING = re.compile(r"[IVX]{1,4}\b(?!\.)|(?<= )[A-Z]\Z")
 _ASKS_UNIT = Pattern(rf"(?:{BLANK}|<<asks_unit>>)\ ?")
-_ASKS_DAY, _ASKS_WHEN = Pattern("<<asks_day>>"), Pattern("<<asks_when>>")
+_ASKS_DAY = Pattern("<<asks_day>>")
+_ASKS_WHEN = Pattern("<<asks_when>>")
 _FOOTNOTED = re.compile(r"(?<=[a-z,] )((?:1[5-9]|20)\d\d)[1-9]{1,3}(?=[.,] |\.\Z)")  # `in 1966⁴.` pasted as `in 19664.`
-_MOST_FORMULAS, _MOST_WORDS, _LONGEST_GAP = 6, 30, 6
+_MOST_FORMULAS = 6
+_MOST_WORDS = 30
+_LONGEST_GAP = 6
 
 
 @cached_by_language
@@ -38,12 +41,17 @@ def wordings(answer: str, question: Text) -> list[Text]:
 
 @cached_by_language
 def _all_wordings(answer: str) -> list[Text]:
-    found = [written := phrase(answer)]
-    if value := _NAMED_VALUE.match(written.text):
-        found = [phrase(written.text[value.end() :])]
+    written = phrase(answer)
+    found = [written]
+    if name := _NAMED_VALUE.match(written.text):
+        found = [phrase(written.text[name.end() :])]
     elif (remark := _BRACKETED.search(written.text)) and not written.is_formula:
-        found += [phrase(_BRACKETED.sub("", written.text)), *([phrase(remark[1])] if remark[1].isupper() else [])]
-    return found + [name for text in found for name in _synonyms().get(text.key, ()) if name.key != text.key]
+        found.append(phrase(_BRACKETED.sub("", written.text)))
+        # A remark in capitals is an abbreviation, which answers as well.
+        if remark[1].isupper():
+            found.append(phrase(remark[1]))
+    synonyms = [other for text in found for other in _synonyms().get(text.key, ()) if other.key != text.key]
+    return found + synonyms
 
 
 def asked_unit(question: Text) -> Unit | None:
@@ -88,26 +96,38 @@ def near_places(gold: Text, reply: ReplyText, rivals: Set[str]) -> Iterator[Span
     """Each stretch of the reply with enough of the answer's words. `rivals`, the distractors' words, prove nothing."""
     if gold.is_value and len(gold.key) == 4 and _ASKS_WHEN.search(reply.question.text.lower()):
         yield from (year.span() for year in _FOOTNOTED.finditer(reply.text) if year[1] == gold.key)
-    parts = [] if gold.is_formula or (gold.is_value and quantities(gold.core)) else gold.content[:_MOST_WORDS]
+    if gold.is_formula or (gold.is_value and quantities(gold.core)):
+        return
+    parts = gold.content[:_MOST_WORDS]
     # A Chinese character is only part of a word, so the question's having it excuses nothing.
-    unsaid = [token for token in parts if token.key not in reply.question.keys or HAN.match(token.key)]
-    wanted = [token for token in unsaid if token.key not in GENERIC_WORDS] or unsaid
-    stretches: list[dict[Token, int]] = []
-    for at, token in enumerate(reply.tokens):
-        for part in (part for part in parts if (part.value or part.key[0] == token.key[0]) and similar(part, token)):
-            if not stretches or at - max(stretches[-1].values()) > _LONGEST_GAP:
-                stretches.append({})
-            stretches[-1].setdefault(part, at)
-    for places in stretches:
+    not_in_question = [token for token in parts if token.key not in reply.question.keys or HAN.match(token.key)]
+    wanted = [token for token in not_in_question if token.key not in GENERIC_WORDS] or not_in_question
+    for places in _stretches(parts, reply):
         said = reply.tokens[min(places.values()) : max(places.values()) + 1]
-        found, missing = [t for t in wanted if t in places], [t for t in wanted if t not in places]
-        is_new = reply.says_more(said) or len(reply.tokens) == 1 > len(reply.keys & reply.question.keys)
-        is_telling = is_new and (not missing or any(token.key not in rivals for token in found))
+        found = [token for token in wanted if token in places]
+        missing = [token for token in wanted if token not in places]
+        is_lone_word = len(reply.tokens) == 1 and reply.keys.isdisjoint(reply.question.keys)
+        if not found or not (reply.says_more(said) or is_lone_word):
+            continue
+        fits_a_distractor_too = missing and all(token.key in rivals for token in found)
         is_replaced = any(_is_replaced(gold, token, reply, places) for token in parts if token not in places)
         # A character put into a Chinese word makes another word.
         is_broken = any(HAN.match(token.key) and reply.is_new(token) and token.key not in gold.keys for token in said)
-        if found and is_telling and not (is_replaced or is_broken) and _is_enough(gold, found, missing, reply):
+        if not (fits_a_distractor_too or is_replaced or is_broken) and _is_enough(gold, found, missing, reply):
             yield said[0].start, said[-1].end
+
+
+def _stretches(parts: list[Token], reply: ReplyText) -> list[dict[Token, int]]:
+    """For each cluster of the answer's words in the reply, the index of the reply's token that gives each word."""
+    stretches: list[dict[Token, int]] = []
+    for index, token in enumerate(reply.tokens):
+        for part in parts:
+            # Comparing first letters spares most of the slower comparisons.
+            if (part.value or part.key[0] == token.key[0]) and similar(part, token):
+                if not stretches or index - max(stretches[-1].values()) > _LONGEST_GAP:
+                    stretches.append({})
+                stretches[-1].setdefault(part, index)
+    return stretches
 
 
 def _is_replaced(gold: Text, missing: Token, reply: ReplyText, places: dict[Token, int]) -> bool:
@@ -115,23 +135,34 @@ def _is_replaced(gold: Text, missing: Token, reply: ReplyText, places: dict[Toke
     for step in (-1, 1):
         anchor = gold.neighbor(gold.tokens.index(missing), step)
         other = reply.neighbor(places[anchor], -step) if anchor in places else None
-        if other and other.key not in gold.keys and (reply.is_new(other) or (missing.value and other.value)):
-            # `C.` and `Chas` may stand for the first name `Charles`, and `Fitzgerald` for the initial `F.`.
-            is_alike = fuzz.partial_ratio(missing.key, other.key) >= 80 or "." in reply.text[other.start : other.end]
-            if not ((step == 1 or len(missing.key) == 1) and gold.text[missing.start].isupper() and is_alike):
-                return True
+        if other is None or other.key in gold.keys:
+            continue
+        if not (reply.is_new(other) or (missing.value and other.value)):
+            continue
+        # `C.` and `Chas` may stand for the first name `Charles`, and `Fitzgerald` for the initial `F.`.
+        is_first_name_or_initial = gold.text[missing.start].isupper() and (step == 1 or len(missing.key) == 1)
+        is_alike = fuzz.partial_ratio(missing.key, other.key) >= 80 or "." in reply.text[other.start : other.end]
+        if not (is_first_name_or_initial and is_alike):
+            return True
     return False
 
 
 def _is_enough(gold: Text, found: list[Token], missing: list[Token], reply: ReplyText) -> bool:
-    lacks_the_day = any(isinstance(t.value, Date) for t in found) and _ASKS_DAY.search(reply.question.text.lower())
-    if lacks_the_day or any(token.value or _NUMBERING.match(gold.text, token.start) for token in missing):
+    """Whether the words that were found make up the main part of the answer."""
+    # A date that only comes near the gold one lacks its day.
+    has_partial_date = any(isinstance(token.value, Date) for token in found)
+    if has_partial_date and _ASKS_DAY.search(reply.question.text.lower()):
         return False
-    share = len(found) / len(found + missing)
+    if any(token.value or _NUMBERING.match(gold.text, token.start) for token in missing):
+        return False
+    share = len(found) / (len(found) + len(missing))
     if HAN.search(gold.text):
         return share >= 0.75
-    # `8` is enough for `8 legs`, `Dickens` for `Charles Dickens`, and `ABBA` for `the Swedish group ABBA`.
+    # `8` is enough for `8 legs`.
     if gold.core[0].value:
         return share >= 1 / 3
-    names = [token for token in gold.content if token.start and gold.text[token.start].isupper()]
-    return share > 0.5 or (share == 0.5 and len(found) + len(names) > 1) or (bool(names) and names[-1] in found)
+    # `Dickens` is enough for `Charles Dickens`, and `ABBA` for `the Swedish group ABBA`.
+    capitalised = [token for token in gold.content if token.start and gold.text[token.start].isupper()]
+    if capitalised and capitalised[-1] in found:
+        return True
+    return share > 0.5 or (share == 0.5 and len(found) + len(capitalised) > 1)

@@ -4,7 +4,9 @@ from formatmix.grading.claims import Claim, ReplyText
 from formatmix.matching.lexicon import Pattern
 from formatmix.matching.phrases import Text
 
-_ASKS_SEVERAL, _GUESSES, _RENAMES = map(Pattern, ("<<asks_several>>", "<<guesses>>", "<<renames>>"))
+_ASKS_SEVERAL = Pattern("<<asks_several>>")
+_GUESSES = Pattern("<<guesses>>")
+_RENAMES = Pattern("<<renames>>")
 # `Toronto or `, `Toronto/` and `maybe Toronto, maybe ` before the answer. After a pause, `or` brings in another name.
 _ANOTHER_BEFORE = Pattern(
     r"""(?:(?:[^\W_]["']?[\ ?]*|(?:,|<<alternative>>)[^,]+,\ )<<alternative>>(?:[\ "']|<<guesses>>|<<filler>>)*+
@@ -16,7 +18,9 @@ _ANOTHER_AFTER = Pattern(
     | \ ?[/|]\ ?(?:[^\W\d]{3}|[^\x00-\x7f]) | [,.?。]?\ ?\(?<<alternative>>\ ?<<guesses>>
     | ,\ ?(?:<<contrasts>>\ )?(?:it\ )?<<guesses>>\ ?\w+(?:\ \w+)?[.。]?\Z"""
 )
-_LISTS, _RANGE = Pattern(r"<<alternative>>|,\ \d+,|\d\ \d|、"), Pattern(r"<<range_from>>\Z")  # `52, 53, 54`, `between `
+# `52, 53, 54`, `between `
+_LISTS = Pattern(r"<<alternative>>|,\ \d+,|\d\ \d|、")
+_RANGE = Pattern(r"<<range_from>>\Z")
 # What parts the entries of `1. Lima` or `Lima; Quito`, and what ends such a list.
 _ENTRY_END = Pattern(r"(?m)^\d\d?[.)]\ |[,;、/?\n]|<<also>>|<<alternative>>")
 _LIST_END = Pattern(r"(?<=\w\w)[.!](?=\ )|[:。(]|\n\n|<<not_after_comma>>")
@@ -39,13 +43,15 @@ def is_one_guess(reply: ReplyText, claim: Claim, *, has_rival: bool) -> bool:
 
 def _is_among_bare_words(reply: ReplyText, claim: Claim) -> bool:
     """`Cusco Lima Quito`: other words on both sides or three on one, and no grammar between them."""
-    before, after = reply.text[: claim.start].split(), reply.text[claim.end :].rstrip(".。").split()
+    before = reply.text[: claim.start].split()
+    after = reply.text[claim.end :].rstrip(".。").split()
     others = reply.between(0, claim.start) + reply.between(claim.end, len(reply.text))
     are_bare = all(map(str.isalnum, before + after)) and all(map(reply.is_new, others))
-    is_mixed = len({word.islower() for word in reply.text.split()[1:]}) > 1
-    return (
-        are_bare and not is_mixed and len(before + after) >= (3 - bool((before and after) or not reply.text.isascii()))
-    )
+    # A mix of names and ordinary words is a phrase, and not a list.
+    has_mixed_case = len({word.islower() for word in reply.text.split()[1:]}) > 1
+    # Chinese puts no spaces inside a phrase, so there two other words already make a list.
+    fewest = 2 if (before and after) or not reply.text.isascii() else 3
+    return are_bare and not has_mixed_case and len(before + after) >= fewest
 
 
 def _is_bare_list(reply: ReplyText, claim: Claim, is_guessing: bool) -> bool:
@@ -57,4 +63,6 @@ def _is_bare_list(reply: ReplyText, claim: Claim, is_guessing: bool) -> bool:
     others = [entry for entry in map(Text, earlier + later) if reply.says_more(entry.tokens)]
     short = [entry for entry in others if len(entry.tokens) <= (2 if entry.text.isascii() else 4)]
     stands_alone = is_guessing or not reply.says_more(Text(f"{own_start} {own_end}").tokens)
-    return stands_alone and len(short) >= max(2, len(others) - is_guessing)
+    # A list of guesses may open with one longer entry, such as `It could be one of these`.
+    long_entries_allowed = 1 if is_guessing else 0
+    return stands_alone and len(short) >= max(2, len(others) - long_entries_allowed)

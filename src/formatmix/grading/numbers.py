@@ -11,8 +11,15 @@ from formatmix.matching.phrases import Span, Text
 from formatmix.matching.tokens import AND, Token, quantities
 from formatmix.matching.units import Quantity, amounts, equal
 
-_ASKS_COUNT, _ASKS_WHEN, _ASKS_ORDER = map(Pattern, ("<<asks_count>>", "<<asks_when>>", "<<asks_order>>"))
-_NEAR, _FAR, _MUCH_NEARER = 0.011, 0.1, 3
+_ASKS_COUNT = Pattern("<<asks_count>>")
+_ASKS_WHEN = Pattern("<<asks_when>>")
+_ASKS_ORDER = Pattern("<<asks_order>>")
+# Relative errors. One just over 1% passes for a rounding, and one over 10% is plainly another number.
+_NEAR = 0.011
+_FAR = 0.1
+# A near number must be this many times nearer the gold one than any distractor's.
+_MUCH_NEARER = 3
+_SECONDS_IN_A_YEAR = 3e7
 
 
 class Closeness(IntEnum):
@@ -24,37 +31,50 @@ class Closeness(IntEnum):
 
 def closeness(gold: Quantity, given: Quantity, question: Text, wrong: Sequence[Quantity]) -> Closeness:
     """How well a number gives the gold one. `wrong` holds the numbers of the distractors."""
-    value = min(amounts(gold, given), key=lambda value: abs(value - gold.value), default=math.nan)
-    if equal(gold, given) or not (gold.value * value and math.isfinite(gold.value * value)):
-        return Closeness.EQUAL if equal(gold, given) else Closeness.DOUBTFUL
+    if equal(gold, given):
+        return Closeness.EQUAL
+    value = min(amounts(gold, given), key=lambda amount: abs(amount - gold.value), default=math.nan)
+    # A relative error means nothing for a zero, or for a unit of another kind.
+    product = gold.value * value
+    if product == 0 or not math.isfinite(product):
+        return Closeness.DOUBTFUL
     asked = quantities(question.tokens)
     is_measurement = any(number.is_measured for number in asked)
     if _is_year_or_count(gold, given, question.text.lower(), is_measurement):
         return Closeness.FAR
-    error, rivals = abs(value - gold.value), [other for number in wrong for other in amounts(gold, number)]
-    rival = min((abs(value - other) for other in rivals if not math.isclose(other, gold.value)), default=math.inf)
+
+    error = abs(value - gold.value)
+    rivals = [other for number in wrong for other in amounts(gold, number) if not math.isclose(other, gold.value)]
+    distance_to_rival = min((abs(value - other) for other in rivals), default=math.inf)
     is_near = error <= _NEAR * abs(gold.value)
-    rounds_to_it = error <= gold.step * (0.500001 if abs(value) < abs(gold.value) else 0.499999) < rival
-    if rounds_to_it and (is_near or given.step):
+    # Halves round away from zero: 2.5 rounds to 3, and 3.5 does not.
+    half_step = gold.step * (0.500001 if abs(value) < abs(gold.value) else 0.499999)
+    rounds_to_gold = error <= half_step < distance_to_rival
+    if rounds_to_gold and (is_near or given.step):
         return Closeness.EQUAL if is_near else Closeness.NEAR
     # Whole numbers alone give an exact result: 12501 for 125 × 100 is a slip and no rounding.
     may_vary = is_measurement or gold.is_measured or given.is_measured or (wrong and len(asked) < 2)
-    if is_near and rival >= _MUCH_NEARER * error and may_vary:
+    if is_near and may_vary and distance_to_rival >= _MUCH_NEARER * error:
         return Closeness.NEAR
+
+    # The same digits with another sign or power of ten may be the answer in a unit that goes unsaid.
     shift = math.log10(abs(value)) - math.log10(abs(gold.value))
-    has_same_digits = abs(shift - round(shift)) < _NEAR and not (gold.unit and given.unit and value * gold.value > 0)
-    is_forgivable = has_same_digits or error <= max(_FAR * abs(gold.value), given.step / 2)
-    return Closeness.DOUBTFUL if is_forgivable else Closeness.FAR
+    has_same_digits = abs(shift - round(shift)) < _NEAR
+    units_settle_it = gold.unit and given.unit and product > 0
+    is_not_far = error <= max(_FAR * abs(gold.value), given.step / 2)
+    return Closeness.DOUBTFUL if is_not_far or (has_same_digits and not units_settle_it) else Closeness.FAR
 
 
 def _is_year_or_count(gold: Quantity, given: Quantity, asked: str, is_measurement: bool) -> bool:
+    """Whether the gold number is of a kind for which one more or less is simply wrong."""
     if not gold.value.is_integer() or gold.step > 1:
         return False
     if _ASKS_COUNT.search(asked):
         return not (gold.unit and is_measurement)
-    is_dated = (1000 <= gold.value <= 2100 and not given.value % 1) or (_ASKS_WHEN.search(asked) and not is_measurement)
-    unit = gold.unit
-    return bool(is_dated) if unit is None or unit.factor > 3e7 else unit.dimension in ("BC", "AD")  # 3e7 s is a year.
+    if gold.unit and gold.unit.factor <= _SECONDS_IN_A_YEAR:
+        return gold.unit.dimension in ("BC", "AD")
+    looks_like_a_year = 1000 <= gold.value <= 2100 and given.value.is_integer()
+    return looks_like_a_year or (_ASKS_WHEN.search(asked) is not None and not is_measurement)
 
 
 def answer_numbers(answer: Text, question: Text) -> list[Quantity]:

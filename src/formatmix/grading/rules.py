@@ -92,7 +92,9 @@ def _read_final_answer(task: Task, reply: ReplyText, *, cut_off: bool) -> Grade 
     if cut_off and grade.outcome != "correct":
         return Grade("truncated", False, "cut off before an answer")
     # Nothing says that the last step is the answer, so it is certain only if the rest of the reply agrees.
-    return replace(grade, sure=grade.sure and grade.outcome == whole.outcome)
+    both_credit = grade.outcome == whole.outcome == "correct"
+    agrees = both_credit or (grade.outcome, grade.reason) == (whole.outcome, whole.reason)
+    return replace(grade, sure=grade.sure and agrees)
 
 
 def _read(task: Task, passage: ReplyText) -> Grade | None:

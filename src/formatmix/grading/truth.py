@@ -24,7 +24,9 @@ from formatmix.grading.claims import (
 from formatmix.grading.echo import statement
 from formatmix.grading.proof import is_firm
 from formatmix.grading.task import Grade, Task
-from formatmix.matching.lexicon import Pattern
+from formatmix.languages import LANGUAGES
+from formatmix.matching.lexicon import Pattern, reading
+from formatmix.matching.markup import plain
 from formatmix.matching.phrases import phrase
 
 _VERDICT = Pattern(
@@ -50,21 +52,28 @@ _OPPOSITE = {"true": "false", "false": "true"}
 def read_truth(task: Task, reply: ReplyText) -> Grade | None:
     """The grade of the verdict that the reply gives, or None where it gives none."""
     verdicts = _claims(reply, ("true", "false", "right", "wrong"))
-    answers = _claims(reply, ("yes", "no"))
+    yes_or_no = _claims(reply, ("yes", "no"))
     # A verdict outweighs the `yes` of `Yes, that is false`, unless it is only in passing.
-    firm = any(claim.stance > Stance.PLAIN for claim in verdicts)
-    picks = standing(reply, verdicts if firm or not answers else answers)
+    firm_verdicts = [claim for claim in verdicts if claim.stance > Stance.PLAIN]
+    picks = standing(reply, verdicts if firm_verdicts or not yes_or_no else yes_or_no)
     values = values_of(picks)
-    is_undecided = _UNDECIDED.search(reply.lower)
-    if len(values) > 1 or (is_undecided and not any(pick.end <= is_undecided.start() - 2 for pick in picks)):
-        return Grade("no_answer", len(values) > 1 and len(picks) == 1, "says both true and false")
+    if len(values) > 1:
+        is_one_list = len(picks) == 1
+        return Grade("no_answer", is_one_list, "says both true and false")
+    # `It depends` undoes a verdict, unless it comes in a later clause.
+    undecided = _UNDECIDED.search(reply.lower)
+    if undecided and not any(pick.end + len(", ") <= undecided.start() for pick in picks):
+        return Grade("no_answer", False, "says both true and false")
+
     # Beside a refusal, a lone `x` or `T` is a stray mark. After any other words it may be one.
     is_mark = bool(values) and picks[0].end - picks[0].start == 1 and picks[0].stance < Stance.EXPLICIT
-    if values and not (is_mark and reply.refuses):
-        wavers = bool(is_undecided) or len(values_of(claim for claim in verdicts if claim.stance > Stance.PLAIN)) > 1
-        wavers = wavers or (is_mark and reply.says_more(reply.between(0, picks[0].start)))
-        return _grade(task, min(values), is_firm(reply, picks[0]) and not wavers, f"says {min(values)}")
-    return _grade(task, "false", False, "denies the statement") if _denies_statement(task, reply) else None
+    if not values or (is_mark and reply.refuses):
+        return _grade(task, "false", False, "denies the statement") if _denies_statement(task, reply) else None
+    (verdict,) = values
+    may_be_stray = is_mark and reply.says_more(reply.between(0, picks[0].start))
+    wavers = bool(undecided) or len(values_of(firm_verdicts)) > 1
+    is_certain = is_firm(reply, picks[0]) and not wavers and not may_be_stray
+    return _grade(task, verdict, is_certain, f"says {verdict}")
 
 
 def _grade(task: Task, verdict: str, sure: bool, reason: str) -> Grade:
@@ -102,8 +111,11 @@ def _is_verdict(reply: ReplyText, start: int, end: int, kind: str) -> bool:
         starts_sentence = start == 0 and _STARTS_ANEW.match(reply.text, end) is not None
         return closes or goes_on or starts_sentence or _NEGATION.match(reply.lower, start) is not None
     if kind in ("yes", "no"):
+        # A longer wording, such as `disagree`, is a verdict wherever it stands.
         is_introduced = any(cue.search(before) for cue in (_OPENS, COMMITS, CONCLUDES)) or end - start > 4
-        return bool(is_introduced and (closes or (start == 0 and (goes_on or kind == "yes") and reply.text.isascii())))
+        # `Yes they are` needs no comma, but `No doubt` is no verdict.
+        opens_reply = start == 0 and (goes_on or kind == "yes") and reply.text.isascii()
+        return is_introduced and (closes or opens_reply)
     is_introduced = any(cue.search(before) for cue in (_OPENS, COMMITS, _STATEMENT_IS, _IT_IS))
     is_introduced = is_introduced or (closes and _NEGATION.match(reply.lower, start) is not None)
     is_letter = end - start == 1 and reply.text[start].isascii()
@@ -141,7 +153,11 @@ def _denies_statement(task: Task, reply: ReplyText) -> bool:
     return bool(wanted) and len(wanted & phrase(said).keys) >= 0.8 * len(wanted)
 
 
-def verdict_of(reply: ReplyText) -> str | None:
-    """`true` or `false`, for a gold answer that is written in any of the ways that a reply may be."""
-    values = values_of(_claims(reply, ("true", "false", "right", "wrong", "yes", "no")))
-    return min(values) if len(values) == 1 else None
+def verdict_of(answer: str) -> str | None:
+    """`true` or `false`, for a gold answer that is written in any of the ways that a reply may be, in any language."""
+    for lang in LANGUAGES:
+        with reading(lang):
+            claims = _claims(ReplyText(plain(answer), ""), ("true", "false", "right", "wrong", "yes", "no"))
+        if len(values := values_of(claims)) == 1:
+            return min(values)
+    return None

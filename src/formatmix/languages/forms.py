@@ -1,4 +1,4 @@
-"""What the rules make of an item: a question that stands alone, then a sentence of it or else a frame around it."""
+"""What the rules make of an item: a question that stands alone, then a sentence of it or else a template around it."""
 
 import re
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ class Forms:
     statements: Mapping[str, tuple[str, ...]]
     """That statement filled in, by option, in one wording for each paraphrase. The gold option comes first."""
     quoted: frozenset[str] = frozenset()
-    """The formats in which the source is quoted in a fixed frame."""
+    """The formats in which the source is quoted in a fixed template."""
 
 
 def worded(lang: str, context: str, statement: str) -> tuple[str, ...]:

@@ -51,7 +51,7 @@ async def ask_json(
 
 
 def read_json(text: str, shape: type[Shape]) -> Shape | None:
-    """The object of this shape that follows the reasoning, bare or among prose. None for none, or two that differ."""
+    """The object of this shape that follows the reasoning. Gives None unless there is exactly one such value."""
     if not text.lstrip().startswith("{"):
         text = text.split("</think>", 1)[-1]
         if text.lstrip().startswith("<think>"):

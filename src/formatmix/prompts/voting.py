@@ -38,12 +38,15 @@ class Tally:
     def wanted(self) -> int:
         """The fewest further ballots that could end the vote, so all of them can be asked for at once."""
         yes, no, failed = (len(self.cast(approves)) for approves in (True, False, None))
-        to_deadlock = max(self.quorum - yes, self._veto - no) - failed
-        return max(0, min(self.quorum - yes, self._veto - no, to_deadlock))
+        to_pass = self.quorum - yes
+        to_reject = self._veto - no
+        # With this many more failed calls, neither side could win.
+        to_deadlock = max(to_pass, to_reject) - failed
+        return max(0, min(to_pass, to_reject, to_deadlock))
 
     @property
     def reason(self) -> str:
-        """That of the first ballot on the side that won, or of the first failure."""
+        """The reason on the first ballot of the side that won. Without a decision, why the first call failed."""
         return self.cast(self.decision)[0].reason
 
     @property
@@ -85,9 +88,12 @@ async def vote(
     while undecided := [number for number, tally in enumerate(tallies) if tally.wanted]:
         if all_or_nothing and any(tally.decision is False for tally in tallies):
             break
-        wave = voters[asked : asked + min(tallies[number].wanted for number in undecided)]
+        wave_size = min(tallies[number].wanted for number in undecided)
+        wave = voters[asked : asked + wave_size]
         asked += len(wave)
-        for number, ballots in zip(undecided, zip(*await _poll(wave, ask, undecided), strict=True), strict=True):
+        by_voter = await _poll(wave, ask, undecided)
+        by_question = zip(*by_voter, strict=True)
+        for number, ballots in zip(undecided, by_question, strict=True):
             tallies[number] = Tally(len(voters), quorum, tallies[number].ballots + ballots)
     return tallies
 

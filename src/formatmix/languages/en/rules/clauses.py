@@ -1,4 +1,4 @@
-"""Turning the inverted clause of a question back into the order of a statement. None means unsure."""
+"""Turning the inverted clause of a question back into the order of a statement. None means uncertain."""
 
 from collections.abc import Sequence
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""Finding the main verb of a question: the one piece of parsing that the rules need. They give None when unsure."""
+"""Finding the main verb of a question: the one piece of parsing that the rules need. None means uncertain."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A Chinese stem as a question and a sentence. A question word stands where its answer would. None means unsure."""
+"""A Chinese stem as a question and a sentence. A question word stands where its answer would. None means uncertain."""
 
 import re
 from collections.abc import Sequence
