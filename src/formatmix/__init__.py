@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from formatmix.integrations.logs import evaluate_log as evaluate_log
     from formatmix.integrations.rewards import agreement_reward as agreement_reward
     from formatmix.integrations.rewards import strict_reward as strict_reward
+    from formatmix.integrations.scorer import Scorer as Scorer
     from formatmix.mixing.mix import mix as mix
     from formatmix.models.session import Session as Session
     from formatmix.regression.forgetting.guard import guard as guard
@@ -50,6 +51,7 @@ _HOMES = {
     "Mix": "storage.folders",
     "Recipe": "training.recipe",
     "Run": "storage.folders",
+    "Scorer": "integrations.scorer",
     "Session": "models.session",
     "adopt": "auditing.adopting",
     "agreement_reward": "integrations.rewards",

@@ -1,5 +1,6 @@
 """The other tools themselves read our exports, with a real model."""
 
+import json
 import subprocess
 import sys
 
@@ -20,9 +21,10 @@ def corpus(tmp_path):
 def tool(module, *arguments, cwd):
     done = subprocess.run([sys.executable, "-m", module, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
-def assert_graded_like_grade(corpus, cli, tmp_path):
+def assert_graded_like_grade(corpus, cli, tmp_path, printed):
     assert cli("eval", corpus.path, "--from-log", tmp_path / "logs", "--out", tmp_path / "run").code == 0
     run = Run(tmp_path / "run")
     responses = list(run.responses())
@@ -30,6 +32,9 @@ def assert_graded_like_grade(corpus, cli, tmp_path):
         variant.model_dump(mode="json") | response.model_dump(include={"response", "finish_reason"})
         for variant, response in zip(run.variants(), responses, strict=True)
     ]
+    shown = {"pass^4": run.metrics["pass_all"], "pass@4": run.metrics["pass_any"], **run.metrics["formats"]}
+    assert "robustness" in printed
+    assert {name: printed[name] for name in shown} == {name: figure["value"] for name, figure in shown.items()}
     assert len(responses) == 12
     assert all(response.response for response in responses)
     assert [response.outcome for response in responses] == [line["outcome"] for line in grade(lines)]
@@ -40,8 +45,11 @@ def test_lm_eval_runs_the_task_and_its_log_comes_back(corpus, cli, tmp_path):
     model = ("--model", "hf", "--model_args", f"pretrained={SMALL_MODEL},dtype=float32", "--device", "cpu")
     asking = ("--apply_chat_template", "--batch_size", 12, "--gen_kwargs", "max_gen_toks=8")
     logging = ("--log_samples", "--output_path", "logs")
-    tool("lm_eval", *model, "--tasks", "formatmix", "--include_path", task, *asking, *logging, cwd=tmp_path)
-    assert_graded_like_grade(corpus, cli, tmp_path)
+    out = tool("lm_eval", *model, "--tasks", "formatmix", "--include_path", task, *asking, *logging, cwd=tmp_path)
+    [results] = tmp_path.glob("logs/*/results_*.json")
+    figures = json.loads(results.read_text())["results"]["formatmix"]
+    assert "pass^4" in out
+    assert_graded_like_grade(corpus, cli, tmp_path, {name.removesuffix(",none"): x for name, x in figures.items()})
 
 
 @pytest.mark.parametrize(("split", "train"), [("test", 3), ("all", 3), ("test", 0)])
@@ -67,8 +75,12 @@ def test_lm_evals_shots_are_other_training_items_in_the_prompts_format(tmp_path,
 def test_inspect_runs_the_task_and_its_log_comes_back(corpus, cli, tmp_path):
     export(corpus, "inspect", tmp_path / "task")
     model = ("--model", f"hf/{SMALL_MODEL}", "-M", "device=cpu", "-M", "do_sample=false", "-M", "dtype=float32")
-    tool("inspect_ai", "eval", "task/task.py", *model, "--max-tokens", 8, "--log-dir", "logs", cwd=tmp_path)
-    assert_graded_like_grade(corpus, cli, tmp_path)
+    out = tool("inspect_ai", "eval", "task/task.py", *model, "--max-tokens", 8, "--log-dir", "logs", cwd=tmp_path)
+    from inspect_ai.log import read_eval_log
+
+    [scores] = read_eval_log(str(next(tmp_path.glob("logs/*.eval"))), header_only=True).results.scores
+    assert "pass^4" in out
+    assert_graded_like_grade(corpus, cli, tmp_path, {name: metric.value for name, metric in scores.metrics.items()})
 
 
 def test_trl_trains_on_the_reply_alone(corpus, tmp_path):

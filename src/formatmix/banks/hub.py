@@ -87,6 +87,17 @@ def _download(name: str) -> Path:
     return Path(name if Path(name).is_dir() else snapshot_download(name, repo_type="dataset", ignore_patterns=["*.py"]))
 
 
+def hub_folder(source: str) -> Path:
+    """The files of the whole data set that `hf:ID` names."""
+    name, config, split = split_hub_name(source)
+    if config or split:
+        raise InputError(f"name a corpus as hf:{name} alone. --split chooses its split")
+    try:
+        return _download(name)
+    except Exception as error:  # The hub's client raises whatever its network and cache do.
+        raise InputError(f"cannot load {source}: {error.__cause__ or error}") from None
+
+
 def _read_files(source: str, folder: Path, layout: Layout) -> Iterator[BankTable]:
     """The files beside a loading script or in its archives, such as CMMLU's `test/anatomy.csv`."""
     _, config, split = split_hub_name(source)

@@ -6,6 +6,7 @@ from os import fspath
 from typing import Self, get_args
 
 from formatmix.banks import read_items
+from formatmix.banks.hub import hub_folder
 from formatmix.core.errors import InputError
 from formatmix.core.hashing import digest
 from formatmix.core.progress import log
@@ -82,6 +83,8 @@ class Questions:
 
 
 def questions_of(source: StrPath, settings: EvalSettings) -> Questions:
+    if not settings.as_is and fspath(source).startswith("hf:"):
+        return replace(Questions.of_corpus(Corpus(hub_folder(fspath(source))), settings.split), source=fspath(source))
     if not settings.as_is:
         return Questions.of_corpus(Corpus(source), settings.split)
     bank = read_items([source], settings.layout)

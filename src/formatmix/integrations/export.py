@@ -156,7 +156,13 @@ def export(source: StrPath, to: str, out: StrPath, **settings: Any) -> Path:
             settings=ExportTarget(to=tool, split=how.split) if tool in _EVALUATORS else ExportTarget(to=tool),
             inputs=ExportInputs.model_validate({kind: opened.fingerprint}),
         )
-        stage.publish(manifest, _files(opened, tool, folder, how))
+        files = _files(opened, tool, folder, how)
+        if isinstance(opened, Corpus) and tool in (*_EVALUATORS, _HUB):
+            # With the corpus's own files, the export can be scored and evaluated wherever it is taken.
+            files |= {name: (opened.path / name).read_bytes() for name in ("items.jsonl", "variants.jsonl")}
+            # The command that built it may show the names of private folders.
+            manifest = manifest.model_copy(update={"corpus": opened.manifest.model_copy(update={"command": None})})
+        stage.publish(manifest, files)
     return folder
 
 

@@ -1,4 +1,4 @@
-"""Grade replies that were collected elsewhere: by lm-eval, by Inspect, or in an earlier run."""
+"""Grade replies that were collected elsewhere: by lm-eval, by Inspect, by any script, or in an earlier run."""
 
 import json
 from collections.abc import Iterator
@@ -30,6 +30,8 @@ from formatmix.storage.store import StrPath, peek_manifest
 _UNKNOWN_FINISH = "unknown"
 _FAILED = ("error", "content_filter")
 _CUT_OFF = ("max_tokens", "model_length")
+# What scripts and other tools call a reply. `answer` is left out, since it is as often the right one.
+_REPLY_NAMES = ("reply", "response", "prediction", "output", "completion")
 
 _Place = tuple[str, int | None]
 
@@ -37,17 +39,35 @@ _Place = tuple[str, int | None]
 @dataclass(frozen=True)
 class _Logged:
     variant_id: str
-    prompt: str
+    prompt: str | None
+    """None where the log does not repeat it."""
     reply: Reply | None
     """None where the request failed."""
     sample: int | None = None
 
 
-def _lm_eval(line: bytes) -> _Logged:
-    match json.loads(line):
+def _line(line: bytes) -> _Logged:
+    """A sample of lm-eval's log, or a plain object with an id and a reply."""
+    match fields := json.loads(line):
         case {"doc": {"id": str(variant_id), "prompt": str(prompt)}, "resps": [[str(text), *_], *_]}:
             return _Logged(variant_id, prompt, Reply(text, _UNKNOWN_FINISH))
-    raise ValueError("not a sample that lm-eval's --log_samples wrote for an exported task")
+        case {"variant_id": str(variant_id)} | {"id": str(variant_id)} if "resps" not in fields:
+            return _plain_line(variant_id, fields)
+    raise ValueError("neither an object with an `id` and a `reply`, nor a sample of lm-eval's log of an exported task")
+
+
+def _plain_line(variant_id: str, fields: dict[str, Any]) -> _Logged:
+    names = [name for name in _REPLY_NAMES if name in fields]
+    if len(names) != 1:
+        found = f"it has {' and '.join(names)}" if names else "it has none"
+        raise ValueError(f"the reply must be in exactly one of the fields {', '.join(_REPLY_NAMES)}; {found}")
+    text, finish = fields[names[0]], str(fields.get("finish_reason") or _UNKNOWN_FINISH)
+    if not isinstance(text, str | None):
+        raise ValueError(f"`{names[0]}` must be the reply's text, or null where the request failed")
+    prompt = fields["prompt"] if isinstance(fields.get("prompt"), str) else None
+    if text is None or finish in _FAILED:
+        return _Logged(variant_id, prompt, None)
+    return _Logged(variant_id, prompt, Reply(text, "length" if finish in _CUT_OFF else finish))
 
 
 def _inspect_reply(output: Any) -> Reply:
@@ -105,7 +125,7 @@ def _replies(logged: Iterator[_Logged], corpus: Corpus, log: Path) -> tuple[dict
     asked = {variant.id: (variant.prompt, variant.split) for variant in corpus.variants()}
     replies: dict[_Place, Reply | None] = {}
     for entry in logged:
-        if entry.variant_id not in asked or asked[entry.variant_id][0] != entry.prompt:
+        if entry.variant_id not in asked or entry.prompt not in (None, asked[entry.variant_id][0]):
             raise InputError(f"{log} was not made from {corpus.path}: the corpus does not ask its {entry.variant_id}")
         # lm-eval repeats a sample for each filter, with the same reply.
         if replies.setdefault((entry.variant_id, entry.sample), entry.reply) != entry.reply:
@@ -124,7 +144,8 @@ def evaluate_log(
 
     Args:
         corpus: The corpus that was asked.
-        log: An lm-eval log, an Inspect log or an earlier run. A prompt that it lacks counts as a failed request.
+        log: A log of lm-eval or Inspect, JSON Lines of an `id` and a `reply`, or an earlier run. A prompt that it
+            lacks counts as a failed request.
         out: The folder to write.
         session: The judges' definitions and the budget.
         **settings: `split`, `judges`, `judge_all`, `prompts` and `overwrite`, as for `evaluate`.
@@ -151,7 +172,7 @@ def _grade_log(source: Corpus, path: Path, stage: Stage[RunManifest], how: LogSe
         summary = summary.model_copy(update={"given": summary.given | grading})
     else:
         path = _log_file(path)
-        logged = read_lines(path, _lm_eval) if path.suffix == ".jsonl" else _inspect(path)
+        logged = read_lines(path, _line) if path.suffix.lower() in (".jsonl", ".ndjson") else _inspect(path)
         settings = RunSettings(model=path.name, identity={"log": file_digest(path)})
     replies, logged_split = _replies(logged, source, path)
     stored = Questions.of_corpus(source, how.split or logged_split)

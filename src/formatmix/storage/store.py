@@ -14,7 +14,7 @@ from formatmix.core.errors import InputError, describe
 from formatmix.core.jsonl import read_lines
 from formatmix.core.records import Record
 from formatmix.core.settings import setting
-from formatmix.storage.manifests import FORMAT_VERSION, MANIFESTS, Kind
+from formatmix.storage.manifests import FORMAT_VERSION, MANIFESTS, ExportManifest, Kind
 from formatmix.storage.manifests import Manifest as Manifest
 from formatmix.storage.migrations import migrate_manifest
 
@@ -97,6 +97,8 @@ def read_manifest(folder: Path, kind: type[M]) -> M:
     if manifest is None:
         cause = f"it has no {MANIFEST} of formatmix" if folder.exists() else "it does not exist"
         raise InputError(f"{folder} is not a {needed} folder: {cause}")
+    if isinstance(manifest, ExportManifest) and isinstance(manifest.corpus, kind):
+        manifest = manifest.corpus
     if not isinstance(manifest, kind):
         raise InputError(f"{folder} is a {manifest.kind} folder, and a {needed} folder is needed")
     if not manifest.complete and not manifest.files:

@@ -154,3 +154,5 @@ class ExportManifest(Manifest):
     inputs: ExportInputs = ExportInputs()
     training: ModelManifest | None = None
     """Where a model was exported: the manifest of its training."""
+    corpus: CorpusManifest | None = None
+    """Where the export holds a corpus's own files too, and so can be opened as one: that corpus's manifest."""
