@@ -5,23 +5,31 @@ import webbrowser
 from collections import defaultdict
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from formatmix.auditing.clean import drop_items
+from formatmix.auditing.corrections import PEOPLE, labelled_items
+from formatmix.auditing.judging import judges_labels, label_by_judges
 from formatmix.auditing.labels import LABELS, LabelLog
-from formatmix.auditing.sample import Case, Sample, content_hash, draw_sample, inputs_of
+from formatmix.auditing.sample import Case, Sample, content_hash, draw_sample, inputs_of, whole_items
 from formatmix.auditing.server import AuditDesk, AuditServer, listen
 from formatmix.auditing.summary import Summary, summarise
 from formatmix.core.errors import InputError
 from formatmix.core.hashing import file_digest
 from formatmix.core.progress import log
 from formatmix.core.settings import settings_of, takes
+from formatmix.models.session import Session
+from formatmix.scoring.item_scores import Scores
+from formatmix.statistics.correction import LabelledItem, LabelledRun, corrected_scores
 from formatmix.storage.folders import Corpus, Folder, Run
 from formatmix.storage.manifests import AuditManifest, AuditSampling, AuditSummary
 from formatmix.storage.stage import Stage
 from formatmix.storage.store import StrPath, peek_manifest, read_records
 
 _SAMPLE = "sample.jsonl"
+_DEFAULT_FOLDER = "audit"
+JUDGED_ITEMS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +40,13 @@ class AuditSettings:
     """How many variants to check; 120 at first. A larger size keeps the labels so far."""
     seed: int | None = None
     """Chooses the sample; 0 at first."""
+    whole_items: int | None = None
+    """In a run, check every reply of this many items, which gives a corrected score. 50 is a good start."""
 
     def __post_init__(self) -> None:
-        if self.size is not None and self.size < 1:
-            raise InputError(f"--size must be at least 1, not {self.size}")
+        for flag, value in (("--size", self.size), ("--whole-items", self.whole_items)):
+            if value is not None and value < 1:
+                raise InputError(f"{flag} must be at least 1, not {value}")
 
     def over(self, earlier: AuditSampling) -> AuditSampling:
         """A setting that is not given stays as it was."""
@@ -66,7 +77,31 @@ class Audit(Folder):
     def summary(self) -> Summary:
         """The figures for the labels given so far, and the variants that deserve a second look."""
         cases = self._sample.cases
-        return summarise(self._sample, self._labels.applying_to(cases), self._labels.count_set_aside(cases))
+        summary = summarise(self._sample, self._labels.applying_to(cases), self._labels.count_set_aside(cases))
+        if not isinstance(run := self._checked, Run):
+            return summary
+        scores = Scores.of(run)
+        scores = scores.where(scores.scored_i)
+        found = (
+            corrected_scores(graded_by, LabelledRun(run.name, scores, items))
+            for graded_by, items in self._labelled_items(run).items()
+        )
+        return summary.model_copy(update={"corrected": [corrected for corrected in found if corrected]})
+
+    def _labelled_items(self, run: Run) -> dict[str, dict[str, LabelledItem]]:
+        """The items that people, and that each judge, have labelled whole."""
+        items = whole_items(run, self.manifest.settings.seed)
+        cases = {case.variant.id: case for case in chain.from_iterable(items)}
+        labels = {PEOPLE: self._labels.applying_to(cases), **judges_labels(self.path, cases)}
+        paraphrases = run.manifest.settings.paraphrases
+        return {graded_by: labelled_items(items, own, paraphrases) for graded_by, own in labels.items()}
+
+    def judge(self, *judges: str, items: int = JUDGED_ITEMS, session: Session | None = None) -> None:
+        """Let a strong model, or a panel of them, label every reply of this many items of the run."""
+        if not judges or self._checked is None:
+            raise InputError("name at least one judge, on an audit that `formatmix.audit` opened on a run")
+        cases = cases_to_judge(self._checked, self.manifest.settings.seed, items)
+        label_by_judges(self.path, cases, judges, session or Session())
 
     def _listen(self, port: int) -> AuditServer:
         # A damaged file of labels is reported before anyone starts.
@@ -138,10 +173,28 @@ class Audit(Folder):
                 f"{self.path} has labels for --size {earlier.size} --seed {earlier.seed}, and its sample can "
                 "only grow: start a new audit with --out"
             )
-        return draw_sample(checked, settings.size, settings.seed, keep=labelled)
+        return draw_sample(checked, settings.size, settings.seed, keep=labelled, whole=settings.whole_items or 0)
 
 
-def _open(folder: StrPath, out: StrPath | None) -> tuple[Corpus | Run, Path]:
+def cases_to_judge(checked: Corpus | Run, seed: int, items: int) -> list[Case]:
+    if not isinstance(checked, Run):
+        raise InputError(f"{checked.path} is a corpus, and --judge labels the replies of a run")
+    if items < 1:
+        raise InputError(f"--whole-items must be at least 1, not {items}")
+    return list(chain.from_iterable(whole_items(checked, seed)[:items]))
+
+
+def labelled_items_of(run: Run) -> dict[str, dict[str, LabelledItem]]:
+    """By who labelled them, the whole items of the audit inside a run's folder, if it has one."""
+    path = run.path / _DEFAULT_FOLDER
+    try:
+        return Audit(path)._labelled_items(run) if isinstance(peek_manifest(path), AuditManifest) else {}
+    except InputError as error:
+        log.warning("%s, so %s has no corrected score", error, run.name)
+        return {}
+
+
+def open_checked(folder: StrPath, out: StrPath | None) -> tuple[Corpus | Run, Path]:
     """The folder to check, and the place of its audit."""
     path = Path(folder)
     manifest = peek_manifest(path)
@@ -149,15 +202,15 @@ def _open(folder: StrPath, out: StrPath | None) -> tuple[Corpus | Run, Path]:
         hint = f", such as {path / 'corpus'}" if (path / "corpus").is_dir() else ""
         raise InputError(f"{path} is a folder of the kind {manifest.kind}: audit checks a corpus or a run{hint}")
     checked = Run(path) if manifest and manifest.kind == "run" else Corpus(path)
-    return checked, path / "audit" if out is None else Path(out)
+    return checked, path / _DEFAULT_FOLDER if out is None else Path(out)
 
 
 def read_audit(folder: StrPath, out: StrPath | None, settings: AuditSettings) -> Audit:
     """Open the audit of a corpus or a run as that folder now is, and write nothing."""
-    checked, path = _open(folder, out)
+    checked, path = open_checked(folder, out)
     if peek_manifest(path) is None:
         raise InputError(f"{path} holds no audit, and so no labels yet: check --out, or start one by serving the page")
-    stored = Audit(path)
+    stored = _opened(path, checked)
     earlier = settings.over(stored.manifest.settings)
     if earlier != stored.manifest.settings:
         drawn = f"--size {stored.manifest.settings.size} --seed {stored.manifest.settings.seed}"
@@ -181,10 +234,11 @@ def audit(folder: StrPath, out: StrPath | None = None, **given: object) -> Audit
             is repeated, the labels of its unchanged replies still count.
         out: Where the sample and the labels are kept. By default `audit/` inside the folder.
         **given: `size`, how many variants to check, and `seed`. They stay as they were first given, at first 120 and
-            0. A larger size keeps the sample and its labels.
+            0. A larger size keeps the sample and its labels. `whole_items` checks every reply of that many items of a
+            run, which gives a corrected score.
 
     Returns:
-        The audit, with `serve`, `summary`, `drop`, `rename_checker` and `remove_checker`.
+        The audit, with `serve`, `judge`, `summary`, `drop`, `rename_checker` and `remove_checker`.
 
     Example:
         >>> checks = audit("runs/base", size=200)
@@ -192,10 +246,15 @@ def audit(folder: StrPath, out: StrPath | None = None, **given: object) -> Audit
         >>> checks.summary().grader.error_by_format["open"].value
     """
     asked = settings_of(AuditSettings, given)
-    checked, path = _open(folder, out)
+    checked, path = open_checked(folder, out)
     stage = Stage(path, AuditManifest, flag="--out")
     previous = stage.stored
     settings = asked.over(previous.settings if previous else AuditSampling())
+    if asked.whole_items and isinstance(checked, Corpus):
+        raise InputError(f"{checked.path} is a corpus, and --whole-items checks the replies of a run")
+    if asked.whole_items and asked.size is None and not (previous and Audit(path)._labels.lines()):
+        # Whole items check the grader too, so nobody is asked to label the usual sample as well.
+        settings = settings.model_copy(update={"size": 0})
     wanted = AuditManifest(settings=settings, inputs=inputs_of(checked))
     if stage.is_done(wanted):
         return _opened(path, checked)
@@ -204,7 +263,7 @@ def audit(folder: StrPath, out: StrPath | None = None, **given: object) -> Audit
         sample = stored._redrawn(checked, settings)
         stored._labels.store_hashes()
     else:
-        sample = draw_sample(checked, settings.size, settings.seed)
+        sample = draw_sample(checked, settings.size, settings.seed, whole=settings.whole_items or 0)
     if not sample.cases:
         raise InputError(f"{checked.path} holds nothing to check")
     summary = AuditSummary(name=checked.name, sampled=len(sample.cases), population=sample.population)

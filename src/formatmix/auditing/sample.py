@@ -4,6 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 from formatmix.core.hashing import digest, draw
 from formatmix.core.records import Item, Record, Response, Variant
@@ -21,6 +22,8 @@ class Case(Record):
     response: Response | None = None
     population: int
     """How many variants its stratum holds."""
+    in_whole_item: bool | None = None
+    """Set where the variant was drawn together with all the others of its item."""
 
     @property
     def stratum(self) -> Stratum:
@@ -78,8 +81,23 @@ def _one_reply_each(run: Run, seed: int) -> dict[str, Response]:
     return replies
 
 
-def draw_sample(folder: Corpus | Run, size: int, seed: int, keep: Collection[str] = ()) -> Sample:
-    """Draw `size` variants, and add those of `keep` that the draw misses.
+def whole_items(run: Run, seed: int) -> list[list[Case]]:
+    """For each item that has every format, the cases of all its replies. The items come in a random order.
+
+    That order follows only the seed and the items' ids, so audits of several runs on one corpus label the same items.
+    """
+    formats, replies = set(run.manifest.settings.formats), _one_reply_each(run, seed)
+    items = {item.id: item for item in run.items() if item.formats is None or formats <= set(item.formats)}
+    cases = defaultdict[str, list[Case]](list)
+    for variant in run.variants():
+        if variant.item_id in items and variant.id in replies:
+            case = Case(item=items[variant.item_id], variant=variant, response=replies[variant.id], population=0)
+            cases[variant.item_id].append(case)
+    return [cases[id] for id in sorted(cases, key=lambda id: draw(seed, "whole item", id))]
+
+
+def draw_sample(folder: Corpus | Run, size: int, seed: int, keep: Collection[str] = (), whole: int = 0) -> Sample:
+    """Draw `size` variants and, in a run, all variants of `whole` items. Add those of `keep` that the draw misses.
 
     The cases are shuffled, so that a checker who stops early has a random sample too.
     """
@@ -91,16 +109,26 @@ def draw_sample(folder: Corpus | Run, size: int, seed: int, keep: Collection[str
             strata[_stratum(items[variant.item_id], variant.format)].append(variant.id)
 
     populations = {stratum: len(ids) for stratum, ids in strata.items()}
-    chosen = {id: len(ids) for ids in strata.values() for id in ids if id in keep}
+    first_items = whole_items(folder, seed)[:whole] if whole and isinstance(folder, Run) else []
+    place_in_items = {case.variant.id: place for place, case in enumerate(chain.from_iterable(first_items))}
+    chosen = {id: len(ids) for ids in strata.values() for id in ids if id in keep or id in place_in_items}
     for stratum, places in allocate(populations, size, seed).items():
         drawn = heapq.nsmallest(places, strata[stratum], key=lambda id: draw(seed, "audit", id))
         chosen |= dict.fromkeys(drawn, populations[stratum])
     cases = [
-        Case(item=items[v.item_id], variant=v, response=replies.get(v.id), population=chosen[v.id])
+        Case(
+            item=items[v.item_id],
+            variant=v,
+            response=replies.get(v.id),
+            population=chosen[v.id],
+            in_whole_item=v.id in place_in_items or None,
+        )
         for v in folder.variants()
         if v.id in chosen
     ]
     cases.sort(key=lambda case: draw(seed, "order", case.variant.id))
+    # Whole items come first and one by one, so that each finished item adds to the corrected score.
+    cases.sort(key=lambda case: place_in_items.get(case.variant.id, len(place_in_items)))
     by_format: dict[str, int] = defaultdict(int)
     for (_, format, _), count in populations.items():
         by_format[format] += count

@@ -6,11 +6,14 @@ from itertools import combinations
 from statistics import fmean
 from textwrap import indent
 
+from formatmix.auditing.corrections import correction_sentences
 from formatmix.auditing.labels import Labels, Verdict
 from formatmix.auditing.sample import Case, Sample, Stratum
 from formatmix.core.records import Outcome, Record
 from formatmix.core.text import tidy
+from formatmix.statistics.correction import FEWEST_LABELLED
 from formatmix.statistics.intervals import wilson
+from formatmix.statistics.result_types import CorrectedScores
 
 _JUDGED = ("correct", "incorrect")
 _LONGEST_PRINTED = 300
@@ -109,6 +112,8 @@ class Summary(Record):
     """Variants with a note."""
     cases: dict[str, CheckedCase]
     """Each variant that the lists of this summary name."""
+    corrected: list[CorrectedScores] | None = None
+    """The run's scores as people, and as each judge, would have given them. None where no run is at hand."""
 
     def sentences(self) -> list[str]:
         """The figures, a line each."""
@@ -130,7 +135,13 @@ class Summary(Record):
                 f"Ties between checkers: {len(grader.ties)}."
             )
             lines += map(str, grader.agreements)
-        return [_printable(line) for line in lines]
+        if self.corrected == []:
+            lines.append(
+                f"A corrected score needs every reply of the first {FEWEST_LABELLED} or more items labelled:"
+                " serve the page with --whole-items 50, or name a strong --judge."
+            )
+        # These sentences are long, and hold no text of a model's.
+        return [*map(_printable, lines), *correction_sentences(self.corrected or [])]
 
     def listed_variants(self) -> dict[str, list[str]]:
         """The ids of the variants to look at again, under the headings that have any."""
@@ -166,6 +177,9 @@ def stratified_share(scored: Sequence[tuple[Case, float]], population: int) -> S
     total = sum(sizes.values())
     share = sum(sizes[stratum] * fmean(values) for stratum, values in scores.items()) / total
     effective = total**2 / sum(sizes[stratum] ** 2 / len(values) for stratum, values in scores.items())
+    if any(case.in_whole_item for case, _ in scored):
+        # The variants of one item go together, so they are worth no more than the item.
+        effective = min(effective, len({case.item.id for case, _ in scored}))
     counts = {"checked": len(scored), "covered": total / population}
     return SampledShare.model_validate({**wilson(share * effective, effective), **counts})
 

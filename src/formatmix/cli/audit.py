@@ -3,10 +3,14 @@
 from contextlib import suppress
 from pathlib import Path
 
-from formatmix.auditing.folder import AuditSettings, audit, read_audit
+from formatmix.auditing.folder import JUDGED_ITEMS, AuditSettings, audit, cases_to_judge, open_checked, read_audit
+from formatmix.auditing.judging import expect_labelling
 from formatmix.cli.flags import with_flags
+from formatmix.cli.session import SessionFlags, open_session
 from formatmix.core.errors import InputError
 from formatmix.core.progress import log
+from formatmix.storage.manifests import AuditManifest, AuditSampling
+from formatmix.storage.store import peek_manifest
 
 
 @with_flags
@@ -24,6 +28,8 @@ def command(
     corpus: Path | None = None,
     rename: tuple[str, str] | None = None,
     remove: str | None = None,
+    judge: tuple[str, ...] = (),
+    flags: SessionFlags,
 ) -> None:
     """Serve a page on loopback on which people check a stratified sample of a corpus or a run.
 
@@ -49,10 +55,27 @@ def command(
         A checker's name and the new one. Serves nothing.
     remove
         A checker whose labels should not count. Serves nothing.
+    judge
+        A strong model that labels whole items of a run in the place of people, for a corrected score. It labels 200
+        items, or as many as --whole-items says. Repeat it for a panel. Serves nothing.
     """
     if corpus and not drop:
         raise InputError("--corpus goes with --drop")
-    if summary or json or drop or rename or remove is not None:
+    if flags.dry_run and not judge:
+        raise InputError("--dry-run goes with --judge")
+    if judge:
+        checked, path = open_checked(folder, out)
+        items = settings.whole_items or JUDGED_ITEMS
+        earlier = peek_manifest(path)
+        seed = settings.over(earlier.settings if isinstance(earlier, AuditManifest) else AuditSampling()).seed
+        cases = cases_to_judge(checked, seed, items)
+        with open_session(flags) as session:
+            if flags.dry_run:
+                return expect_labelling(cases, judge, session)
+            # The judge's items are not added to the sample that people see.
+            checks = audit(folder, out, size=settings.size, seed=settings.seed)
+            checks.judge(*judge, items=items, session=session)
+    elif summary or json or drop or rename or remove is not None:
         checks = read_audit(folder, out, settings)
     else:
         checks = audit(folder, out, **vars(settings))

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from formatmix.comparison.corrected import corrections
 from formatmix.comparison.lineage import bases_of, unrelated
 from formatmix.core.errors import IncompleteError, InputError
 from formatmix.core.progress import log
@@ -284,6 +285,7 @@ class Comparison:
             "lead": self._lead(arms),
             "gain_recovered": self._gain_recovered(arms),
             "beyond_manners": self._beyond_manners(arms),
+            "corrected": corrections(self.runs, self.names, self.scores),
             "losses": regressions,
             "guards": [guard_summary(*guard) for guard in guards],
             "coverage": bank_coverage(self.runs[0].manifest.summary.corpus, self.all_scores[0]),

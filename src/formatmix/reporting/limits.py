@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from formatmix.auditing.corrections import correction_sentences
 from formatmix.core.prose import counted, hundredths, listed, percent, quoted
 from formatmix.core.secrets import hide_secrets
 from formatmix.reporting.sentences import main_arms, main_statistic
@@ -81,4 +82,5 @@ def limits(compared: ComparisonResult, *, brief: bool = False) -> list[str]:
     if compared["items"]:
         coverage = [*_coverage(compared, brief=brief), *_selection_bias(compared)]
         paragraphs += [" ".join(coverage), " ".join(_grader(compared))]
+        paragraphs += correction_sentences(compared["corrected"])
     return [paragraph for paragraph in paragraphs if paragraph]

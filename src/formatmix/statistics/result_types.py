@@ -311,6 +311,8 @@ class ComparisonResult(TypedDict):
     gain_recovered: dict[str, Figure]
     beyond_manners: dict[str, BeyondManners]
     """By arm. Empty without an arm of the strategy `manners`."""
+    corrected: list[CorrectedScores]
+    """For the runs that have an audit of whole items, and for their differences from the first run."""
     losses: list[Regression]
     """The regressions."""
     guards: list[GuardSummary]

@@ -7,6 +7,7 @@ from formatmix.reporting.charts import Chart
 from formatmix.reporting.results import Results
 from formatmix.reporting.sections import (
     breakdown,
+    corrected,
     coverage,
     diagnosis,
     differences,
@@ -33,7 +34,7 @@ def sections(results: Results) -> list[Section]:
     scored = results.items > 0
     found = [
         Section("why", "Diagnosis", list(diagnosis.diagnosis(results))),
-        Section("results", "Scores", list(scores.scores(results)) if scored else []),
+        Section("results", "Scores", [*scores.scores(results), *corrected.corrected(results)] if scored else []),
         Section("changes", "Differences", list(differences.differences(results)) if scored else []),
         Section("guard", "Forgetting", list(guard.guard(results))),
         Section("bank", "Coverage", list(coverage.coverage(results))),
