@@ -17,5 +17,5 @@ adapter = formatmix.train(mix, model, work / "adapter", recipe=formatmix.Recipe(
 tuned = formatmix.evaluate(corpus, adapter, work / "tuned", max_tokens=32)
 
 change = formatmix.compare([base, tuned])["pairs"][0]["pass_all"]
-print(f"change: {change['value']:+.1%}, {'clear' if change['clear'] else 'not clear'}")
+print(f"change: {change['value']:+.1%}, {'significant' if change['clear'] else 'not significant'}")
 print(formatmix.report([base, tuned], work / "report.html"))

@@ -32,6 +32,7 @@ SIGNATURES = {
         "full=False, seed=0, dtype=None)"
     ),
     "Run": "(path)",
+    "Scorer": "(corpus, **settings)",
     "Session": (
         "(config=None, *, fresh=False, max_calls=None, max_cost=None, device=None, dtype=None, ray=None, "
         "engine=None, engine_args=None, tensor_parallel=None, data_parallel=None, reasoning_parser=None, "
@@ -40,6 +41,7 @@ SIGNATURES = {
     "adopt": "(folder)",
     "agreement_reward": "(completions, ground_truth, item_id, **columns)",
     "audit": "(folder, out=None, *, size=None, seed=None)",
+    "augment": "(file, out, *, session=None)",
     "build": (
         "(sources, out, *, pool=(), test=(), test_fraction=0.2, limit=None, seed=0, expand=None, quorum=None, "
         "prompts=None, layout=Layout(), session=None, overwrite=False, pool_writes_all=False, keep_all=False)"
@@ -85,6 +87,7 @@ MEMBERS = {
     "Corpus": "items manifest path rejected to_pandas to_polars variants",
     "Mix": "manifest path rows",
     "Run": "items manifest metrics path responses to_pandas to_polars variants",
+    "Scorer": "figures is_right_by_rules",
     "Session": "serving",
     "audit": "drop remove_checker rename_checker serve summary",
 }
@@ -177,7 +180,8 @@ def test_no_public_name_is_removed():
 @pytest.mark.parametrize("name", MEMBERS)
 def test_the_members_that_the_manual_names(name, tmp_path):
     stored = ROOT / "tests" / "stored" / "91d65e0"
-    arguments = {"Session": [], "audit": [stored / "corpus", tmp_path / "audit"]}.get(name, [stored / name.lower()])
+    particular = {"Scorer": [stored / "corpus"], "Session": [], "audit": [stored / "corpus", tmp_path / "audit"]}
+    arguments = particular.get(name, [stored / name.lower()])
     assert set(MEMBERS[name].split()) <= set(dir(getattr(formatmix, name)(*arguments)))
 
 
@@ -224,7 +228,7 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
     arguments = [tmp_path / "bank.jsonl", tmp_path / "work", save_tiny_model(tmp_path / "model")]
     monkeypatch.setattr(sys, "argv", ["quick_start.py", *map(str, arguments)])
     runpy.run_path(str(example))
-    assert "not clear" in capsys.readouterr().out
+    assert "not significant" in capsys.readouterr().out
     assert (tmp_path / "work" / "report.html").is_file()
 
 

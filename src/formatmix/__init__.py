@@ -11,6 +11,7 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from formatmix.auditing.adopting import adopt as adopt
     from formatmix.auditing.folder import audit as audit
+    from formatmix.augmenting.augment import augment as augment
     from formatmix.banks import Layout as Layout
     from formatmix.banks import import_items as import_items
     from formatmix.comparison.compare import compare as compare
@@ -56,6 +57,7 @@ _HOMES = {
     "adopt": "auditing.adopting",
     "agreement_reward": "integrations.rewards",
     "audit": "auditing.folder",
+    "augment": "augmenting.augment",
     "build": "corpus.build",
     "compare": "comparison.compare",
     "evaluate": "evaluation.evaluate",

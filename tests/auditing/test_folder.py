@@ -185,7 +185,7 @@ def test_the_summary_gives_the_graders_error_by_format_and_what_to_look_at(cli, 
     assert (summary.grader.ties, summary.disagreements) == (["sums-1/fib/2"], ["sums-1/fib/2", "sums-1/mcq/0"])
     printed = cli("audit", tmp_path / "run", "--summary").out
     for part in (
-        "The grader's error in tf: 16.7% (95% interval 3.0% to 56.4%; 6 checked).",
+        "The grader's error in tf: 16.7% (95% confidence interval 3.0% to 56.4%; 6 checked).",
         "Replies wrongly credited (1):\nsums-0/tf/0\n  asked: ",
         "  reply: \\x1b[2Jsums-0/tf/0\n  grader: correct\n  ann: incorrect\n",
         "Right replies given no credit (6):",

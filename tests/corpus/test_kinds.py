@@ -45,7 +45,7 @@ def test_keep_all_adds_the_other_items_in_two_formats_and_changes_no_other(bank,
     assert [variant for variant in whole.variants() if variant.item_id not in partial] == list(plain.variants())
     shapes = Counter((each.format, each.origin.frame) for each in whole.variants() if each.item_id in partial)
     assert shapes == {("mcq", None): 6, ("tf", "options"): 6}
-    assert whole.manifest.summary["partial"] == {"leans on its options": 2}
+    assert whole.manifest.summary["partial"] == {"cannot be answered without its options": 2}
     assert whole.manifest.summary.coverage.total == Counts(read=7, full=4, framed=1, partial=2, duplicates=1)
 
 

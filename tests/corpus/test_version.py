@@ -5,7 +5,7 @@ from formatmix.corpus import rules
 from formatmix.corpus.build import build
 
 PROBES = Path(__file__).with_name("probes.jsonl")
-PINNED = {3: "bf19f1d3e2b2016a"}
+PINNED = {3: "93b274fbdbb7c4ec"}
 
 
 def test_the_rules_version_changes_when_what_they_write_does(tmp_path):

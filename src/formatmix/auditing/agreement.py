@@ -83,7 +83,7 @@ def _asserted_option(item: Item, statement: Variant) -> str | None:
         # The item is a true-or-false statement itself, and is asked as it stands.
         return next(option for option in item.options if option.lower() == "true")
     if statement.origin.frame == "options":
-        # This frame lists the options, one a line, and makes its claim on the last line.
+        # This template lists the options, one a line, and makes its claim on the last line.
         named = [option for option in item.options if _mentions(text.rpartition("\n")[2], option)]
     else:
         named = [option for option in item.options if _mentions(text, option) > _mentions(item.question, option)]

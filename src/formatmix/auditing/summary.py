@@ -34,7 +34,8 @@ class SampledShare(Record):
 
     def __str__(self) -> str:
         reach = f", whose strata hold {self.covered:.1%} of all variants" if self.covered < 1 else ""
-        return f"{self.value:.1%} (95% interval {self.low:.1%} to {self.high:.1%}; {self.checked} checked{reach})"
+        interval = f"95% confidence interval {self.low:.1%} to {self.high:.1%}"
+        return f"{self.value:.1%} ({interval}; {self.checked} checked{reach})"
 
 
 class Agreement(Record):

@@ -26,13 +26,13 @@ class AugmentSettings(ScreenSettings, OutputSettings):
     targets: Literal["own", "gold"] | None = None
     """Use the model's own right replies, or bare gold answers. By default its own, if there is a --model."""
     target_samples: int = MixSettings.target_samples
-    """For own targets: how many replies to sample where the greedy one is wrong."""
+    """For --targets own (rejection sampling): how many replies to sample where the greedy one is wrong."""
     max_tokens: int | None = None
     """The model's longest reply. By default its own setting, or 256, or 4,096 if it reasons."""
     thinking: bool | None = None
     """Switch a reasoning model's thinking on or off."""
     paraphrases: int = 1
-    """How many paraphrases of each format to add. Own targets always have a true and a false statement."""
+    """How many paraphrases of each format to add. --targets own always adds a true and a false statement."""
     seed: int = 0
     """Chooses the rows, the paraphrases and the false statements."""
 
@@ -40,7 +40,9 @@ class AugmentSettings(ScreenSettings, OutputSettings):
         # The settings of a mix check their own values when they are made.
         needs_model = self.for_mix.own_targets or self.strategy == "targeted"
         if needs_model and self.model is None:
-            raise InputError("own targets and the targeted strategy need the model that will be trained: give --model")
+            raise InputError(
+                "--targets own and the targeted strategy need the model that will be trained: give --model"
+            )
 
     @property
     def for_mix(self) -> MixSettings:

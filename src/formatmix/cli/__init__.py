@@ -16,22 +16,22 @@ from formatmix.pretrained.process import tune_process
 
 # Each command is the function `command` in a module of this package, imported when it is used.
 _COMMANDS = {
-    "run": ("run", "Do the whole job: build, evaluate, mix, train, evaluate again, compare."),
-    "import": ("import_", "Print a bank's items as JSON Lines."),
+    "run": ("run", "Run a whole study: build a corpus, evaluate, fine-tune, evaluate again and compare."),
+    "import": ("import_", "Read question banks and print their items as JSON Lines."),
     "screen": ("screen", "Say which items can be asked in every format."),
-    "build": ("build", "Turn banks into a corpus in every format."),
+    "build": ("build", "Turn question banks into a corpus in every format."),
     "eval": ("evaluate", "Ask a model, grade its replies and score them."),
     "grade": ("grade", "Grade the replies in a JSON Lines file."),
-    "mix": ("mix", "Write a training set."),
+    "mix": ("mix", "Write a training set (a mix) from a corpus."),
     "augment": ("augment", "Add the other formats to your own training file."),
     "train": ("train", "Fine-tune a model on a mix."),
-    "guard": ("guard", "Measure a model against its base on ordinary prompts."),
-    "compare": ("compare", "Show paired differences between runs."),
-    "gate": ("gate", "Ask a model only until it is settled whether it fell below a base run."),
-    "report": ("report", "Write one self-contained page about runs."),
-    "audit": ("audit", "Check a sample of a corpus or a run on a local page."),
+    "guard": ("guard", "Check a tuned model for forgetting, against its base on ordinary prompts."),
+    "compare": ("compare", "Compare runs item by item, with confidence intervals."),
+    "gate": ("gate", "Test a model for a regression from a base run, asking only as many items as that takes."),
+    "report": ("report", "Write a self-contained HTML report on runs."),
+    "audit": ("audit", "Label a sample of a corpus or a run, in a browser or with a judge."),
     "adopt": ("adopt", "Accept the edits that you made to a corpus, a run or a mix."),
-    "export": ("export", "Write files that another tool reads."),
+    "export": ("export", "Write a corpus, a mix or a model in the form that another tool reads."),
 }
 
 

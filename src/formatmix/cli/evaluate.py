@@ -72,7 +72,8 @@ def command(
     model
         A hub id, a folder of weights or an adapter, NAME@URL, or a name in formatmix.toml. Repeat it for each model.
     from_log
-        Ask nothing, and grade the replies in an lm-eval log, an Inspect log or an earlier run.
+        Ask nothing, and grade the replies in an lm-eval log, an Inspect log, an earlier run, or JSON Lines
+        of ids and replies.
     json
         Print every figure as JSON.
     """

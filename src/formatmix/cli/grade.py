@@ -57,4 +57,4 @@ def _show(lines: list[Line]) -> None:
     counts = ", ".join(
         f"{count:,} {outcome}" for outcome, count in Counter(line["outcome"] for line in lines).most_common()
     )
-    log.info("%s; unsure of %s", counts or "no replies", f"{sum(not line['sure'] for line in lines):,}")
+    log.info("%s; %s uncertain", counts or "no replies", f"{sum(not line['sure'] for line in lines):,}")

@@ -22,7 +22,8 @@ def command(corpus: Path, /, *, strategy: Strategy, out: Path, settings: MixSett
         A folder that `build` wrote.
     strategy
         Which items are asked in every format: none (mcq, matched), all (full), a random share, or the share on
-        which the base model is least consistent (targeted). The control manners asks trivially easy questions.
+        which the base model is least consistent (targeted). The format-only control (manners) asks
+        trivially easy questions.
     out
         The folder to write.
     """

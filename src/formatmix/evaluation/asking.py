@@ -24,7 +24,7 @@ _RECORDED_APART = ("max_tokens", "temperature", "thinking", "samples", "lazy")
 
 
 class Asking:
-    """The settings applied to one corpus or bank. A model's own options stand over the sampling given here."""
+    """The settings applied to one corpus or bank. A model's own options override the sampling given here."""
 
     def __init__(self, questions: Questions, settings: AskingSettings, *, thinks: bool) -> None:
         self._settings = settings
@@ -38,7 +38,7 @@ class Asking:
         self.blank = Request("", max_tokens, temperature=1.0 if settings.samples > 1 else 0.0)
         """A request with the sampling and no prompt."""
         if self._templates or self._shots:
-            # A template or the shots may not serve some question. That must show before anything is paid for.
+            # A template or the few-shot examples may not fit some question. Find that out before paying for any.
             for variant in questions.variants():
                 self.request(variant)
 
@@ -52,7 +52,7 @@ class Asking:
 
     @property
     def shots(self) -> list[JsonValue]:
-        """The ids of the variants that serve as shots."""
+        """The ids of the variants that serve as few-shot examples."""
         return [shot.id for shots in self._shots.chosen.values() for shot in shots] if self._shots else []
 
     def as_sent(self, variant: Variant) -> Variant:

@@ -32,7 +32,7 @@ class Questions:
     formats: tuple[str, ...] = ("mcq", "tf", "fib", "open")
     paraphrases: int = PARAPHRASES
     training: Corpus | None = None
-    """The corpus whose training split may give shots."""
+    """The corpus whose training split may give few-shot examples."""
 
     @classmethod
     def of_corpus(cls, corpus: Corpus, split: Part) -> Self:

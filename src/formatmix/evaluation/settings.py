@@ -20,7 +20,7 @@ class AskingSettings:
     system: str | None = None
     """A system message."""
     shots: int = 0
-    """Put this many solved training items before each prompt, in its format."""
+    """The number of few-shot examples before each prompt. They are training items in the prompt's format."""
     reason: bool = False
     """Tell the model to reason step by step before it answers."""
     instructions: str | None = setting(None, file=True)

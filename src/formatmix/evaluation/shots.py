@@ -19,7 +19,7 @@ class Shots:
 
     def __init__(self, questions: Questions, count: int) -> None:
         if questions.training is None:
-            raise InputError("--shots come from a corpus's training split, and --as-is has none: `build` the bank")
+            raise InputError("--shots needs a corpus's training split, and --as-is has none: `build` the bank")
         self._count = count
         self._kin = {item.id: _kin(item) for item in questions.training.items()}
         train = {item.id: item for item in questions.training.items() if item.split == "train"}

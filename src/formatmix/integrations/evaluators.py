@@ -13,7 +13,7 @@ MAX_SHOTS = 32
 
 
 def lm_eval_task(questions: Questions, out: Path) -> Files:
-    """Its shots are those that `eval --shots` shows."""
+    """Its few-shot examples are those that `eval --shots` shows."""
     assert questions.training is not None
     groups = {item.id: item.group or item.id for item in questions.training.items()}
 

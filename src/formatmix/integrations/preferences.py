@@ -74,9 +74,7 @@ def pairs_from_replies(run: Run) -> Files:
     if not pairs:
         raise InputError(f"{run.path} has no wrong reply to pair: {advice}, and the corpus gives distractors")
     if unsure:
-        log.warning(
-            "the rules are unsure that %s rejected replies are wrong: `eval --judge` checks them", f"{unsure:,}"
-        )
+        log.warning("%s rejected replies have uncertain grades: `eval --judge` checks them", f"{unsure:,}")
     return {"train.jsonl": json_lines(pairs)}
 
 

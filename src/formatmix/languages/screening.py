@@ -12,7 +12,7 @@ from formatmix.languages.forms import Stem
 from formatmix.languages.options import UnfitError, distractors, reveals
 from formatmix.languages.wording import wording
 
-LEANS = "leans on its options"
+LEANS = "cannot be answered without its options"
 OPTIONS_REFER = "options refer to each other or to a list"
 NEEDS_MATERIAL = "needs a figure or passage"
 YES_OR_NO = "the options are yes or no"

@@ -52,7 +52,7 @@ def _check_flags(strategy: str, how: MixSettings) -> None:
         if getattr(how, name) is not None and strategy not in strategies:
             log.warning("--%s has no effect on the %s strategy", name.replace("_", "-"), strategy)
     if how.model is None and (how.own_targets or how.replay_share):
-        raise InputError("own targets and replay are a model's replies: name the model to be trained with --model")
+        raise InputError("--targets own and replay use a model's replies: name the model to be trained with --model")
     if strategy == "targeted" and how.base is None:
         raise InputError("the targeted strategy needs --base RUN: the base model evaluated with --split train")
     if strategy == "matched" and how.match is None:

@@ -16,19 +16,20 @@ class RowSettings:
     """What the rows of a mix hold."""
 
     paraphrases: int = PARAPHRASES
-    """How many paraphrases of each format to train on. With own targets, each item gets both verdicts."""
+    """How many paraphrases of each format to train on. With --targets own, each item gets both verdicts."""
     targets: Literal["own", "gold"] | None = None
     """Train on the model's own right replies (the default, given a model), or on bare gold answers as in the paper."""
     target_samples: int = 2
-    """For own targets (rejection sampling): how many replies to sample where the greedy one is wrong."""
+    """For --targets own (rejection sampling): how many replies to sample where the greedy one is wrong."""
     replay_ratio: float | None = None
-    """The share of rows that are the model's replies to ordinary prompts. 0.1 with own targets or --replay-prompts."""
+    """The share of rows that are the model's replies to ordinary prompts, which guard against forgetting.
+    By default 0.1 with --targets own or --replay-prompts, and otherwise 0."""
     replay_prompts: str | None = setting(None, file=True)
     """Your own prompts to replay, in place of the shipped ones: a .txt file with one a line, or JSON Lines."""
     replay_max_tokens: int | None = None
     """A longer reply is not replayed. By default the model's own max_tokens, or 1,024, or 4,096 if it reasons."""
     blend: str | None = setting(None, file=True)
-    """A JSON Lines file of your own conversations to add."""
+    """A file of your own conversations to add: JSON Lines, a JSON array or Parquet."""
     blend_ratio: float = 0.5
     """The share of the mix's rows that come from --blend."""
 
@@ -38,9 +39,9 @@ class MixSettings(RowSettings, OutputSettings):
     """Which items a mix asks in every format, and whose replies it holds."""
 
     model: str | None = None
-    """The model that will be trained. Own targets and replay are its replies."""
+    """The model that will be trained. --targets own and replay use its replies."""
     max_tokens: int | None = None
-    """The longest own target. By default the model's own setting, or 256, or 4,096 if it reasons."""
+    """The longest reply for --targets own. By default the model's own setting, or 256, or 4,096 if it reasons."""
     thinking: bool | None = None
     """Switch a reasoning model's thinking on or off. Give `train` the same setting."""
     fraction: float | None = None

@@ -106,7 +106,8 @@ def _about_one_pair(compared: ComparisonResult, pair: Pair) -> Iterator[str]:
     if sign and not readable["items"]:
         yield "Too few replies held an answer to tell the difference from a change in how the model answers."
     elif sign and direction(readable["pass_all"]) != sign:
-        yield f"The difference is not significant on the {counted(readable['items'], 'item')} that both models answered readably."
+        items = counted(readable["items"], "item")
+        yield f"The difference is not significant on the {items} that both models answered readably."
 
     changes = {label: cast(Change, pick(pair, *path)) for path, label in labels_of(compared["formats"]).items()}
     moved = [f"{label} {points(it['value'])}" for label, it in changes.items() if direction(it) not in (0, sign)]

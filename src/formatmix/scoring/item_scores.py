@@ -28,7 +28,7 @@ def majority(paraphrases: int) -> int:
 
 
 def framed_ids(variants: Iterable[Variant]) -> frozenset[str]:
-    """The items that have a variant in a fixed frame."""
+    """The items that have a variant that only quotes the question in a template."""
     return frozenset(variant.item_id for variant in variants if variant.origin.frame)
 
 
@@ -60,7 +60,7 @@ class Scores:
     lazy: bool = False
     samples: int = 1
     framed: frozenset[str] = frozenset()
-    """The ids of the items that are asked in a fixed frame."""
+    """The ids of the items that are quoted in a template."""
     picked_ifp: NDArray[np.int8] | None = None
     """An index into PICKS, or NO_PICK. Read it through `picks_ifp`."""
     tokens_ifp: NDArray[np.int32] | None = None

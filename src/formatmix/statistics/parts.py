@@ -41,8 +41,8 @@ def each_part(parts: Parts[P]) -> Iterator[tuple[str, P]]:
     titled = {
         "all items asked": parts.get("whole_bank"),
         **{f"the items asked only as {name}": part for name, part in parts.get("partial", {}).items()},
-        "the items quoted in a frame": parts.get("framed"),
-        "the items not in a frame": parts.get("unframed"),
+        "the items quoted in a template": parts.get("framed"),
+        "the rewritten items": parts.get("unframed"),
     }
     return ((title, part) for title, part in titled.items() if part is not None)
 

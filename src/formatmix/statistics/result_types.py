@@ -65,7 +65,7 @@ class Disagreement(TypedDict):
 
 
 class Range(TypedDict):
-    """The least and the most that a figure could be. It is not an interval."""
+    """The least and the most that a figure could be. It is not a confidence interval."""
 
     low: float | None
     high: float | None
@@ -112,9 +112,9 @@ class Parts(TypedDict, Generic[P]):
     partial: dict[str, P]
     """The items that lack a format, by the formats that they have, as in `mcq+tf`."""
     framed: P | None
-    """The items behind pass^k whose question is quoted in a fixed frame."""
+    """The items behind pass^k whose question is quoted in a template."""
     unframed: P | None
-    """The other items behind pass^k, where some are framed."""
+    """The other items behind pass^k, where some are quoted in a template."""
 
 
 Cause = Literal["option_position", "true_false_bias", "unanswered", "cut_off", "grader", "item", "guessing", "recall"]
@@ -153,7 +153,7 @@ class Metrics(Shares, Parts[Shares]):
     """Items that failed requests left open."""
     samples: int
     pass_all_if_unsure: Range
-    """pass^k were every unsure grade turned against the model, and were every one turned in its favour."""
+    """pass^k were every uncertain grade turned against the model, and were every one turned in its favour."""
     coverage: BankCoverage | None
     selection_bias: SelectionBias | None
     robustness_if_independent: Figure
@@ -222,7 +222,7 @@ class BeyondManners(Statistics[Change]):
 
     control: str
     share: Figure | None
-    """(arm - manners) / (arm - base) in pass^k. None where the arm's own gain is in doubt."""
+    """(arm - control) / (arm - base) in pass^k. None where the arm's own gain is in doubt."""
 
 
 class GuardSummary(TypedDict):

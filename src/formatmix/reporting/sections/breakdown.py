@@ -34,7 +34,9 @@ def _breakdown(results: Results, field: str, noun: str) -> Table:
         for label, by_run in figures.items()
         for arm in results.arms
     ]
-    note = f"{counted(len(sizes), noun)}. The intervals are not corrected for their number." + results.mean_note
+    note = (
+        f"{counted(len(sizes), noun)}. The confidence intervals are not corrected for their number." + results.mean_note
+    )
     columns = [noun.capitalize(), "Run", "Items", *results.statistics.values()]
     folded = len(sizes) == 1 or len(rows) > _MOST_ROWS_UNFOLDED
     return Table(f"by-{noun}", f"By {noun}", note, columns, rows, folded)

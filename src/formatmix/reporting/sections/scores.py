@@ -47,7 +47,7 @@ def _curves(results: Results) -> Chart:
 def _charts(results: Results) -> Exhibits:
     first = results.scores[0]
     if results.headlines:
-        seeds = " Seeds are averaged, and the interval covers them too." if results.seeded else ""
+        seeds = " Seeds are averaged, and the confidence interval covers them too." if results.seeded else ""
         panels = [_arm_panel(results, label, path) for path, label in results.headlines.items()]
         yield Chart("headline", "Across formats", f"{_KEY} Each panel has its own scale.{seeds}", panels)
     axis = Axis.of_figures(figure for arm in results.compared["arms"] for figure in arm["formats"].values())

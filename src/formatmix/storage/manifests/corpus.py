@@ -23,7 +23,7 @@ class Counts(Record):
     left_out_by_limit: int = 0
     """Never tried, because the sample was full."""
     framed: int = 0
-    """Those of `full` that have a variant in the quoted frame."""
+    """Those of `full` that have a variant that only quotes the question in a template."""
 
     @property
     def tried(self) -> int:

@@ -55,7 +55,7 @@ class Word:
 
     @property
     def mass(self) -> bool:
-        """Whether it surely stands without an article."""
+        """Whether it certainly stands without an article."""
         return not self.countable and (self.abstract or self.among("uncountable"))
 
     @property
