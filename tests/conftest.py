@@ -1,4 +1,5 @@
 import gc
+import os
 import signal
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,6 +11,9 @@ from formatmix.cli import dispatch
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+# The default judge is a download of 6 GB, and takes seconds for each reply. Its own tests choose it by name.
+os.environ["FORMATMIX_JUDGE"] = "none"
 
 # A shell starts background jobs with Ctrl-C ignored, and their children inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

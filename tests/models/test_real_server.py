@@ -90,7 +90,6 @@ def test_a_study_goes_through_servers_that_formatmix_starts_and_leaves_none_behi
 
     result = cli(*command)
     assert (result.code, servers()) == (0, []), result.err
-    assert Run(out / "runs" / "base").manifest.settings["grader"]["judges"] == ["embedded"]
     served = {name: replies(Run(out / "runs" / name)) for name in ("base", "mcq", "full")}
     assert served["base"] != served["mcq"] != served["full"]
     own = evaluate(

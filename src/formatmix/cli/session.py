@@ -4,9 +4,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from formatmix.models.money import Account, Usage
 from formatmix.models.session import Session
@@ -19,9 +16,6 @@ _OPEN_FILES = 8192
 class SessionFlags(SessionSettings):
     dry_run: bool = False
     """Estimate calls, tokens and cost, and send nothing."""
-
-
-Flags = Annotated[SessionFlags, Parameter(name="*", group="Models and money")]
 
 
 @contextmanager

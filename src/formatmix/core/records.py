@@ -116,6 +116,8 @@ class Response(Record):
     """Why the reply got this grade, or why the request failed."""
     picked: str | None = None
     """The option's letter, or `true` or `false`, that the reply settles on. Free text and non-answers have none."""
+    probability: float | None = None
+    """Where a one-pass judge was asked: how likely a person is to credit the reply."""
     first_letter: str | None = None
     """With `--first-letter`, for an item's first multiple-choice prompt: the letter likeliest to begin the reply."""
     finish_reason: str

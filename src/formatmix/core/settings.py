@@ -183,12 +183,6 @@ def _nested(start: Any, flat: Mapping[str, Any], hidden: frozenset[str] = frozen
     return nested
 
 
-def part_of(whole: Any, kind: type[S], **changes: Any) -> S:
-    """The settings that `whole` inherits from its parent class `kind`."""
-    inherited = {one.name: getattr(whole, one.name) for one in fields(kind)}  # type: ignore[arg-type]
-    return kind(**inherited | changes)
-
-
 def recorded(settings: Any, *, only: type | None = None) -> dict[str, JsonValue]:
     """The settings that decide a result, as its manifest holds them.
 

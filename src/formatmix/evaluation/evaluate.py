@@ -16,15 +16,16 @@ from formatmix.core.settings import recorded, settings_of, takes
 from formatmix.evaluation.asking import Asking
 from formatmix.evaluation.cautions import MIX_NOT_FOUND
 from formatmix.evaluation.first_letter import is_scored_by_first_letter, likeliest_letter
+from formatmix.evaluation.grading import failed, grade_in_place, graded, ungraded
 from formatmix.evaluation.questions import Questions, questions_of
-from formatmix.evaluation.runs import failed, graded, raise_for_failures, run_manifest, write_run
+from formatmix.evaluation.runs import raise_for_failures, run_manifest, write_run
 from formatmix.evaluation.settings import EvalSettings
 from formatmix.evaluation.spool import Spool
 from formatmix.grading.graders import expect_judging, open_grader
 from formatmix.grading.task import Task
 from formatmix.leakage.trained_on import items_trained_on
 from formatmix.models.handle import ModelHandle
-from formatmix.models.protocol import Model, Reply, RequestError
+from formatmix.models.protocol import Model, RequestError
 from formatmix.models.session import Session
 from formatmix.models.stream import for_each
 from formatmix.scoring.item_scores import Scores, majority
@@ -124,47 +125,38 @@ class Evaluation:
         tasks = (Task.of(call.variant) for call in self._calls(questions))
         expect_judging(self.session, how, tasks)
 
+    async def _ask(self, model: Model, asking: Asking, call: _Call) -> Response:
+        """The model's reply, without a grade."""
+        sample, first_letter = call.sample if self.settings.samples > 1 else None, None
+        try:
+            if self._wants_first_letter(call):
+                first_letter = await likeliest_letter(model, asking.first_letter_request(call.variant))
+            response = ungraded(call.variant, await model.ask(asking.request(call.variant, call.sample)), sample)
+        except RequestError as error:
+            response = failed(call.variant, str(error), sample)
+        return response.model_copy(update={"first_letter": first_letter}) if first_letter else response
+
     async def responses(self, questions: Questions) -> Collection[Response]:
         """Ask and grade, in the order of the questions. It may be called many times within one `Session.run`."""
         asking, grader = self._asking(questions), await open_grader(self.session, self.settings)
         model = await self.model.open()
         by_place = Spool[Response](lambda response: response.response)
-        ungraded = Spool[Reply | str](lambda reply: reply.text if isinstance(reply, Reply) else reply)
-        first_letters: dict[int, str] = {}
-
-        async def grade(advance: Callable[[int], None], call: _Call) -> None:
-            reply = ungraded.pop(call.place)
-            if isinstance(reply, Reply):
-                response = await graded(grader, call.variant, reply)
-            else:
-                response = failed(call.variant, reply)
-            if call.place in first_letters:
-                response = response.model_copy(update={"first_letter": first_letters.pop(call.place)})
-            several = self.settings.samples > 1
-            by_place[call.place] = response.model_copy(update={"sample": call.sample}) if several else response
-            advance(1)
 
         async def answer(advance: Callable[[int], None], call: _Call) -> None:
-            try:
-                if self._wants_first_letter(call):
-                    first_letters[call.place] = await likeliest_letter(model, asking.first_letter_request(call.variant))
-                ungraded[call.place] = await model.ask(asking.request(call.variant, call.sample))
-            except RequestError as error:
-                ungraded[call.place] = str(error)
+            response = await self._ask(model, asking, call)
             # A panel's calls overlap the model's. Other graders would only hold requests up, so they come afterwards.
             if self.settings.panel:
-                await grade(advance, call)
-            else:
-                advance(1)
+                response = await graded(grader, Task.of(call.variant), response)
+            by_place[call.place] = response
+            advance(1)
 
         async def ask(task: str, total: int, calls: Iterable[_Call]) -> None:
-            window = model.window + (grader.window if self.settings.panel else 0)
+            earlier, window = set(by_place), model.window + (grader.window if self.settings.panel else 0)
             with progress(task, total) as advance:
                 await for_each(calls, partial(answer, advance), window=window)
-            if ungraded:
-                with progress("grading", len(ungraded)) as advance:
-                    waiting = (call for call in self._calls(questions) if call.place in ungraded)
-                    await for_each(waiting, partial(grade, advance), window=grader.window)
+            if not self.settings.panel:
+                new = [place for place in by_place if place not in earlier]
+                await grade_in_place(grader, by_place, new, questions.variants(), questions.paraphrases)
 
         first, label = self._first_round(questions), f"asking {self.model.label}"
         total = sum(len(item.formats or questions.formats) for item in questions.items) * first * self.settings.samples
@@ -191,7 +183,7 @@ class Evaluation:
         summary = RunSummary(
             served_as=sorted(model.served_as),
             shots=[str(shot) for shot in asking.shots],
-            given=recorded(replace(how, judges=tuple(map(self.session.label, how.judges)))),
+            given=recorded(how.without_secrets()),
         )
         summary = self._with_training(summary, questions)
         if stopped_early is not None:
@@ -222,7 +214,7 @@ class Evaluation:
         return manifest if isinstance(manifest, ModelManifest) else None
 
     def warn_of_bias(self, questions: Questions) -> None:
-        if any(self.model.is_same_model(self.session.model(judge)) for judge in self.settings.panel):
+        if any(self.model.is_same_model(self.session.model(judge)) for judge in self.settings.judge_models):
             log.warning("%s judges its own replies, and models tend to favour those", self.model.label)
 
     def _with_training(self, summary: RunSummary, questions: Questions) -> RunSummary:

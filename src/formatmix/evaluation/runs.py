@@ -1,17 +1,13 @@
-"""Replies as graded responses, and those as a run folder."""
+"""Write graded responses as a run folder."""
 
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable
-from typing import Any
 
 from formatmix.core.errors import IncompleteError
 from formatmix.core.records import Item, Response, Variant
 from formatmix.diagnosis.findings import Diagnosis
 from formatmix.evaluation.questions import Questions
-from formatmix.grading.graders import Grader
-from formatmix.grading.task import Task
-from formatmix.models.protocol import Reply
 from formatmix.scoring.item_scores import Scores, framed_ids
 from formatmix.statistics.run_metrics import metrics
 from formatmix.storage.folders import Run
@@ -23,37 +19,6 @@ _CAUSES_SHOWN = 3
 
 class FailedRepliesError(IncompleteError):
     """Some requests failed. The run is written, and scored without the items that they leave open."""
-
-
-def _response(variant: Variant, reply: Reply, **grade: Any) -> Response:
-    return Response(
-        variant_id=variant.id,
-        item_id=variant.item_id,
-        format=variant.format,
-        paraphrase=variant.paraphrase,
-        response=reply.text,
-        finish_reason=reply.finish_reason,
-        prompt_tokens=reply.prompt_tokens,
-        completion_tokens=reply.completion_tokens,
-        **grade,
-    )
-
-
-async def graded(grader: Grader, variant: Variant, reply: Reply) -> Response:
-    grade = await grader.grade(Task.of(variant), reply.text, cut_off=reply.finish_reason == "length")
-    return _response(
-        variant,
-        reply,
-        outcome=grade.outcome,
-        sure=grade.sure,
-        graded_by=grade.graded_by,
-        reason=grade.reason,
-        picked=grade.picked,
-    )
-
-
-def failed(variant: Variant, reason: str) -> Response:
-    return _response(variant, Reply("", "error"), outcome="error", sure=False, graded_by="", reason=reason)
 
 
 def _causes(responses: Iterable[Response]) -> tuple[int, str]:

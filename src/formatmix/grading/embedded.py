@@ -1,54 +1,83 @@
-"""The free judge: a small entailment model, which may credit free text in which the rules find no answer at all."""
+"""The default judge's model: a free chat model that runs on this machine, on a GPU that has room or else on the CPU."""
 
-import asyncio
-from collections.abc import Iterable
-from typing import Self
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
-from formatmix.core.errors import InputError
-from formatmix.grading.free_text import NO_MATCH
-from formatmix.grading.reasoning import final_text
-from formatmix.grading.rules import RULES_VERSION, grade_by_rules
+from pydantic import JsonValue
+
+from formatmix.core.progress import log
+from formatmix.core.prose import counted
 from formatmix.grading.settings import EMBEDDED
-from formatmix.grading.task import Grade, GraderIdentity, Task
-from formatmix.matching.markup import plain
-from formatmix.models.local.entailment import EntailmentModel, entailment
-from formatmix.models.protocol import Model
+from formatmix.models.handle import ModelHandle
+from formatmix.models.local import open_local
+from formatmix.models.money import estimate_tokens
+from formatmix.models.protocol import Model, Reply, Request
 from formatmix.models.session import Session
+from formatmix.pretrained.hardware import INT8, roomiest_device
+from formatmix.pretrained.weights import locate
 
-_REPOSITORY = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
-_LEAST, _WORDINGS = 0.9, 3
-# In characters: the end of a question, the start of a reply, and a reply short enough to follow from an answer.
-_QUESTION, _REPLY, _SHORT = 160, 320, 100
+REPOSITORY = "HuggingFaceTB/SmolLM3-3B"
+# Its weights in bfloat16, and a small KV cache.
+_GPU_BYTES = 8 * 2**30
+_WINDOW = 2048
+# Measured in int8 on one AVX2 core. A processor with newer instructions is faster.
+_TOKENS_PER_CORE_SECOND = 30
+_CORE_SECONDS_TO_LOAD = 60
+_TEMPLATE_TOKENS = 12
 
 
-class EmbeddedGrader:
-    """The model misses signs, bounds and order, so it is not asked where the rules saw one. No verdict is sure."""
+def embedded_identity() -> dict[str, JsonValue]:
+    """Raises InputError where the model cannot be had. Downloads no weights."""
+    # The device and its number format are left out, so that runs from different machines can be compared.
+    return {"model": REPOSITORY, "weights": locate(REPOSITORY).fingerprint()}
 
-    def __init__(self, model: Model) -> None:
-        self._model, self.window = model, 2 * model.window
-        judge = dict(model.identity)
-        self.identity = GraderIdentity(rules=RULES_VERSION, judges=[EMBEDDED], judge_all=False, judge_models=[judge])
 
-    @classmethod
-    async def open(cls, session: Session) -> Self:
-        try:
-            return cls(await session.cached(EntailmentModel(EMBEDDED, _REPOSITORY)).open())
-        except InputError as error:
-            raise InputError(f"cannot open the embedded judge, which --judge none turns off: {error}") from None
+class EmbeddedJudge:
+    """A `Model` that chooses its device at its first use. The model under test has taken its memory by then."""
 
-    async def grade(self, task: Task, response: str, *, cut_off: bool = False) -> Grade:
-        if (by_rules := grade_by_rules(task, response, cut_off=cut_off)) != NO_MATCH:
-            return by_rules
-        question, reply = task.question[-_QUESTION:], plain(final_text(response) or "")[:_REPLY]
-        nearness = await self._nearness(question, reply, (task.answer, *task.aliases)[:_WORDINGS])
-        if nearness < _LEAST:
-            return Grade("incorrect", False, "does not say the same as the answer", EMBEDDED)
-        if await self._nearness(question, reply, task.distractors) > nearness:
-            return Grade("incorrect", False, "fits a wrong option better than the answer", EMBEDDED)
-        return Grade("correct", False, "says the answer in other words", EMBEDDED)
+    name, window = EMBEDDED, _WINDOW
 
-    async def _nearness(self, question: str, reply: str, answers: Iterable[str]) -> float:
-        """How likely it is that the reply entails one of the answers, or follows from it."""
-        pairs = [(f"{question} {reply}", f"{question} {answer}") for answer in answers]
-        pairs += [(claim, premise) for premise, claim in pairs if len(reply) < _SHORT]
-        return max(await asyncio.gather(*(entailment(self._model, *pair) for pair in pairs)), default=0.0)
+    def __init__(self, session: Session) -> None:
+        self.identity: Mapping[str, JsonValue] = embedded_identity()
+        self._session = session
+        self._model: Model | None = None
+
+    @cached_property
+    def _device(self) -> str:
+        return roomiest_device(_GPU_BYTES, within=self._session.settings.device)
+
+    @property
+    def is_on_cpu(self) -> bool:
+        return self._device == "cpu"
+
+    @cached_property
+    def _handle(self) -> ModelHandle:
+        dtype = INT8 if self.is_on_cpu else None
+        return self._session.cached(
+            open_local(REPOSITORY, name=EMBEDDED, device=self._device, dtype=dtype, thinking=False)
+        )
+
+    def announce(self, requests: Iterable[Request]) -> None:
+        """Say how long a CPU will take over those of the requests that are not cached."""
+        prompts = {request.prompt for request in requests if not self._handle.has_reply(request)}
+        if not (prompts and self.is_on_cpu):
+            return
+        import torch
+
+        tokens = sum(estimate_tokens(prompt) + _TEMPLATE_TOKENS for prompt in prompts)
+        seconds = (_CORE_SECONDS_TO_LOAD + tokens / _TOKENS_PER_CORE_SECOND) / torch.get_num_threads()
+        log.info(
+            "The judge %s (a download of 6 GB) checks up to %s on the CPU, which takes about %s. "
+            "--judge none chooses the rules alone.",
+            REPOSITORY,
+            counted(len(prompts), "uncertain grade"),
+            counted(math.ceil(seconds / 60), "minute"),
+        )
+
+    async def ask(self, request: Request) -> Reply:
+        self._model = self._model or await self._handle.open()
+        return await self._model.ask(request)
+
+    async def close(self) -> None:
+        """The session closes the model behind it."""

@@ -17,7 +17,7 @@ from formatmix.core.settings import settings_of
 from formatmix.core.text import fold, identity
 from formatmix.formats import FORMATS
 from formatmix.grading.rules import grade_by_rules
-from formatmix.grading.settings import GradingSettings
+from formatmix.grading.settings import NONE, GradingSettings
 from formatmix.grading.task import Grade, Task
 from formatmix.grading.truth import verdict_of
 from formatmix.storage.store import StrPath
@@ -79,6 +79,7 @@ def grade(
     source: Source,
     *,
     judges: Sequence[str] = (),
+    one_pass_judge: str | None = None,
     judge_all: bool = False,
     prompts: StrPath | None = None,
     session: "Session | None" = None,
@@ -87,27 +88,28 @@ def grade(
 
     Args:
         source: A JSON Lines file, or its lines as mappings or as text.
-        judges: The models that decide what the rules are unsure of, or `["embedded"]` for the free one.
+        judges: A panel of models for the replies that the rules are uncertain of, or `["none"]` for the rules alone.
+            By default the embedded judge reads those replies.
+        one_pass_judge: A chat model to use in place of the embedded judge's.
         judge_all: Send the judges every reply in free text.
         prompts: A folder of templates that replace the judges' prompts.
         session: The models' definitions and the budget.
 
     Returns:
-        Each line again, with `outcome`, `sure`, `graded_by` and `reason`.
+        Each line again, with `outcome`, `sure`, `graded_by` and `reason`, and a one-pass judge's `probability`.
 
     Example:
         >>> grade([{"format": "open", "question": "How far?", "answer": "2.5 km", "response": "2,500 metres"}])
     """
-    how = settings_of(GradingSettings, {"judges": judges, "judge_all": judge_all, "prompts": prompts})
+    given = {"judges": judges, "one_pass_judge": one_pass_judge, "judge_all": judge_all, "prompts": prompts}
+    how = settings_of(GradingSettings, given)
     jobs = _read(source)
-    if how.judges:
-        grades = _with_judges(jobs, how, session)
-    else:
-        grades = [grade_by_rules(job.task, job.response, cut_off=job.cut_off) for job in jobs]
-    lines = [
-        {**job.line, "outcome": grade.outcome, "sure": grade.sure, "graded_by": grade.graded_by, "reason": grade.reason}
-        for job, grade in zip(jobs, grades, strict=True)
-    ]
+    grades = [grade_by_rules(job.task, job.response, cut_off=job.cut_off) for job in jobs]
+    wanted = [index for index, grade in enumerate(grades) if how.judge_all or not grade.sure]
+    if how.grader != NONE and (wanted or how.judge_models):
+        for index, judged in _judged(jobs, wanted, grades, how, session).items():
+            grades[index] = judged
+    lines = [_graded_line(job.line, grade) for job, grade in zip(jobs, grades, strict=True)]
     if failures := [grade.reason for grade in grades if grade.outcome == "error"]:
         raise JudgingError(f"{len(failures):,} replies could not be judged ({failures[0]}); a repeat resumes", lines)
     return lines
@@ -117,8 +119,20 @@ def tasks_of(source: Source) -> list[Task]:
     return [job.task for job in _read(source)]
 
 
-def _with_judges(jobs: list[_Job], how: GradingSettings, session: "Session | None") -> list[Grade]:
-    from formatmix.grading.graders import open_grader
+def _graded_line(line: Mapping[str, Any], grade: Grade) -> Line:
+    # A line that was graded before may hold the probability of another grade.
+    kept = {name: value for name, value in line.items() if name != "probability" or "graded_by" not in line}
+    added: Line = {"outcome": grade.outcome, "sure": grade.sure, "graded_by": grade.graded_by, "reason": grade.reason}
+    return kept | added | ({} if grade.probability is None else {"probability": grade.probability})
+
+
+def _judged(
+    jobs: list[_Job], wanted: list[int], by_rules: list[Grade], how: GradingSettings, session: "Session | None"
+) -> dict[int, Grade]:
+    """The judges' grades of the wanted jobs, by their indexes."""
+    # These take a second to import, which the rules alone do not need.
+    from formatmix.grading.graders import RuleGrader, open_grader
+    from formatmix.grading.one_pass import OnePassGrader, is_for_the_judge
     from formatmix.models.session import Session
     from formatmix.models.stream import for_each
 
@@ -127,17 +141,22 @@ def _with_judges(jobs: list[_Job], how: GradingSettings, session: "Session | Non
 
     async def grade_all() -> None:
         grader = await open_grader(session, how)
-        with progress("Grading", len(jobs)) as advance:
+        if isinstance(grader, RuleGrader):
+            return
+        if isinstance(grader, OnePassGrader):
+            for_judge = (jobs[index] for index in wanted if is_for_the_judge(jobs[index].task, by_rules[index]))
+            grader.announce((job.task, job.response) for job in for_judge)
+        with progress("judging", len(wanted)) as advance:
 
             async def grade_one(index: int) -> None:
                 job = jobs[index]
                 grades[index] = await grader.grade(job.task, job.response, cut_off=job.cut_off)
                 advance(1)
 
-            await for_each(range(len(jobs)), grade_one, window=grader.window)
+            await for_each(wanted, grade_one, window=grader.window)
 
     session.run(grade_all())
-    return [grades[index] for index in range(len(jobs))]
+    return grades
 
 
 def _read(source: Source) -> list[_Job]:

@@ -1,12 +1,16 @@
-"""What grades replies, and which grader `--judge` chooses."""
+"""What grades replies, and which grader the settings choose."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cache
 from typing import Protocol
 
-from formatmix.grading.embedded import EmbeddedGrader
+from formatmix.core.errors import InputError
+from formatmix.core.progress import log
+from formatmix.grading.embedded import EmbeddedJudge, embedded_identity
+from formatmix.grading.one_pass import OnePassGrader, expect_one_pass
 from formatmix.grading.panel import PanelGrader, expect_panel
 from formatmix.grading.rules import RULES_VERSION, grade_by_rules
-from formatmix.grading.settings import EMBEDDED, GradingSettings
+from formatmix.grading.settings import EMBEDDED, NONE, GradingSettings
 from formatmix.grading.task import Grade, GraderIdentity, Task
 from formatmix.models.session import Session
 from formatmix.prompts import Prompts
@@ -34,17 +38,57 @@ class RuleGrader:
         return Grade("error", False, f"{grade.reason}, so such replies need a --judge")
 
 
-async def open_grader(session: Session, how: GradingSettings) -> Grader:
-    """Call it inside `Session.run`. It sends nothing and loads no weights."""
-    prompts = Prompts(how.prompts)
-    if EMBEDDED in how.judges:
-        return await EmbeddedGrader.open(session)
-    if judges := [await session.model(spec).open() for spec in distinct_voters(how.panel, "--judge")]:
-        return PanelGrader(judges, prompts, judge_all=how.judge_all)
+async def _rules(session: Session, how: GradingSettings) -> Grader:
     return RuleGrader()
 
 
+async def _embedded(session: Session, how: GradingSettings) -> Grader:
+    try:
+        return OnePassGrader(session.shared(EMBEDDED, lambda: EmbeddedJudge(session)))
+    except InputError as error:
+        raise InputError(f"cannot open the embedded judge, which --judge none turns off: {error}") from None
+
+
+async def _one_pass(session: Session, how: GradingSettings) -> Grader:
+    [spec] = how.judge_models
+    return OnePassGrader(await session.model(spec).open())
+
+
+async def _panel(session: Session, how: GradingSettings) -> Grader:
+    judges = [await session.model(spec).open() for spec in distinct_voters(how.panel, "--judge")]
+    return PanelGrader(judges, Prompts(how.prompts), judge_all=how.judge_all)
+
+
+GRADERS: dict[str, Callable[[Session, GradingSettings], Awaitable[Grader]]] = {
+    NONE: _rules,
+    EMBEDDED: _embedded,
+    "one-pass": _one_pass,
+    "panel": _panel,
+}
+"""`GradingSettings.grader` names the one that the user chose."""
+
+
+@cache
+def default_grader() -> str:
+    """The embedded judge where it can run. Deciding once keeps a lost connection from changing a study's grader."""
+    try:
+        embedded_identity()
+    except InputError as error:
+        log.warning("the rules grade alone, since the embedded judge is not available: %s", error)
+        return NONE
+    return EMBEDDED
+
+
+async def open_grader(session: Session, how: GradingSettings) -> Grader:
+    """Call it inside `Session.run`. It sends nothing and loads no weights."""
+    # A faulty folder of prompts is refused whichever grader is chosen.
+    Prompts(how.prompts)
+    return await GRADERS[how.grader or default_grader()](session, how)
+
+
 def expect_judging(session: Session, how: GradingSettings, tasks: Iterable[Task]) -> None:
-    """Add the panel's calls to the session's forecast. The rules and the embedded judge make none."""
-    if judges := [session.model(spec) for spec in distinct_voters(how.panel, "--judge")]:
+    """Add the judges' calls to the session's forecast. The rules and the embedded judge cost nothing."""
+    if how.one_pass_judge:
+        expect_one_pass(session.model(how.one_pass_judge), tasks)
+    elif judges := [session.model(spec) for spec in distinct_voters(how.panel, "--judge")]:
         expect_panel(judges, Prompts(how.prompts), tasks, judge_all=how.judge_all)

@@ -42,6 +42,8 @@ class Grade:
     graded_by: str = "rules"
     picked: str | None = None
     """The option's letter, or `true` or `false`, that the reply settles on. Free text and non-answers have none."""
+    probability: float | None = None
+    """Where a one-pass judge was asked: how likely a person is to credit the reply."""
     is_readable: bool = True
     """False where the rules lack the reply's language. The outcome then says nothing about the reply."""
 

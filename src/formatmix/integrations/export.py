@@ -22,7 +22,7 @@ from formatmix.integrations.preferences import (
     prompts_for_verl,
 )
 from formatmix.mixing.answer_form import rows_to_train_on
-from formatmix.models.repeat import repeat_command
+from formatmix.storage.commands import repeat_command
 from formatmix.storage.folders import Corpus, Mix, Run
 from formatmix.storage.manifests import ExportInputs, ExportManifest, ExportTarget, ModelManifest
 from formatmix.storage.stage import Stage

@@ -9,18 +9,17 @@ from typing import Any
 from formatmix.core.errors import InputError, require_extra
 from formatmix.core.hashing import file_digest
 from formatmix.core.jsonl import read_lines
-from formatmix.core.progress import progress
 from formatmix.core.records import Response, Variant
-from formatmix.core.settings import part_of, recorded, settings_of, takes
+from formatmix.core.settings import recorded, settings_of, takes
+from formatmix.evaluation.grading import failed, grade_in_place, ungraded
 from formatmix.evaluation.questions import Questions
-from formatmix.evaluation.runs import failed, graded, raise_for_failures, write_run
+from formatmix.evaluation.runs import raise_for_failures, write_run
 from formatmix.evaluation.settings import LogSettings, Part
 from formatmix.grading.graders import open_grader
 from formatmix.grading.settings import GradingSettings
 from formatmix.models.protocol import Reply
-from formatmix.models.repeat import repeat_command
 from formatmix.models.session import Session
-from formatmix.models.stream import for_each
+from formatmix.storage.commands import repeat_command
 from formatmix.storage.folders import Corpus, Run
 from formatmix.storage.manifests import RunManifest, RunSettings, RunSummary
 from formatmix.storage.stage import Stage
@@ -148,7 +147,7 @@ def evaluate_log(
             lacks counts as a failed request.
         out: The folder to write.
         session: The judges' definitions and the budget.
-        **settings: `split`, `judges`, `judge_all`, `prompts` and `overwrite`, as for `evaluate`.
+        **settings: `split`, `judges`, `one_pass_judge`, `judge_all`, `prompts` and `overwrite`, as for `evaluate`.
 
     Returns:
         The run.
@@ -168,7 +167,7 @@ def _grade_log(source: Corpus, path: Path, stage: Stage[RunManifest], how: LogSe
         earlier = Run(path)
         logged, sent = _earlier_run(earlier, source), {variant.id: variant for variant in earlier.variants()}
         settings, summary = earlier.manifest.settings, earlier.manifest.summary
-        grading = recorded(part_of(how, GradingSettings, judges=tuple(map(session.label, how.judges))))
+        grading = recorded(how.without_secrets(), only=GradingSettings)
         summary = summary.model_copy(update={"given": summary.given | grading})
     else:
         path = _log_file(path)
@@ -181,24 +180,19 @@ def _grade_log(source: Corpus, path: Path, stage: Stage[RunManifest], how: LogSe
     places = ((variant, sample) for variant in questions.variants() for sample in samples)
     wanted = [(variant, sample) for variant, sample in places if (variant.id, sample) in replies or not settings.lazy]
 
-    async def grade_all() -> tuple[list[Response], RunSettings]:
+    responses: dict[int, Response] = {}
+    for place, (variant, sample) in enumerate(wanted):
+        reply = replies.get((variant.id, sample))
+        missing = "the log has no reply"
+        responses[place] = ungraded(variant, reply, sample) if reply else failed(variant, missing, sample)
+
+    async def grade_all() -> RunSettings:
         grader = await open_grader(session, how)
-        responses = {}
+        await grade_in_place(grader, responses, list(responses), questions.variants(), questions.paraphrases)
+        return settings.model_copy(update={"grader": dict(grader.identity)})
 
-        async def grade(place: tuple[Variant, int | None]) -> None:
-            variant, sample = place
-            reply = replies.get((variant.id, sample))
-            response = await graded(grader, variant, reply) if reply else failed(variant, "the log has no reply")
-            responses[variant.id, sample] = response.model_copy(update={"sample": sample})
-            advance(1)
-
-        with progress("grading", len(wanted)) as advance:
-            await for_each(wanted, grade, window=grader.window)
-        in_order = [responses[variant.id, sample] for variant, sample in wanted]
-        return in_order, settings.model_copy(update={"grader": dict(grader.identity)})
-
-    responses, regraded = session.run(grade_all())
-    run = write_run(stage, questions, responses, regraded, summary, command)
+    regraded = session.run(grade_all())
+    run = write_run(stage, questions, responses.values(), regraded, summary, command)
     raise_for_failures(run)
     return run
 

@@ -23,6 +23,7 @@ from formatmix.models.started.engines import prefers_vllm
 from formatmix.storage.store import StrPath
 
 T = TypeVar("T")
+M = TypeVar("M", bound=Model)
 
 BACKENDS: dict[str, Callable[[str, Options, Resources], ModelBackend]] = {
     "served": ServedBackend,
@@ -90,6 +91,10 @@ class Session:
         options = Options(model=model.name)
         backend = InMemoryBackend(model, options, self._resources, is_metered=False)
         return ModelHandle(model.name, options, backend, self._resources)
+
+    def shared(self, name: str, make: Callable[[], M]) -> M:
+        """The model that is open under this name, or else a new one. It is closed when `run` ends."""
+        return self._resources.open_once(name, make)
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Wait for the coroutine's result, then close the models that it opened."""

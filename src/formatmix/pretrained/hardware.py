@@ -26,6 +26,26 @@ def device_name(device: str | None, *, here: bool = True) -> str:
     return name
 
 
+def roomiest_device(needed_bytes: int, *, within: str | None = None) -> str:
+    """The GPU with the most free memory if that is enough, and else `cpu`. `within` is a device that the user chose."""
+    chosen = device_name(within)
+    if chosen == "cpu":
+        return chosen
+    candidates = [f"cuda:{index}" for index in range(_gpus())] if chosen == "cuda" else [chosen]
+    free, roomiest = max((_free_bytes(device), device) for device in candidates)
+    return roomiest if free >= needed_bytes else "cpu"
+
+
+def _free_bytes(device: str) -> int:
+    import torch
+
+    try:
+        return int(torch.cuda.mem_get_info(device)[0])
+    except RuntimeError:
+        # Even asking takes some memory, which a full GPU does not have.
+        return 0
+
+
 def dtype_name(dtype: str | None, device: str) -> str:
     """By default bfloat16 on a GPU and on a CPU with instructions for it, and float32 on other CPUs."""
     if dtype is None:

@@ -14,12 +14,11 @@ from formatmix.core.records import Item, Response, Variant
 from formatmix.core.settings import settings_of, takes
 from formatmix.evaluation.cautions import unfinished
 from formatmix.evaluation.evaluate import Evaluation, settings_of_run
+from formatmix.evaluation.grading import grade_in_place
 from formatmix.evaluation.questions import Questions, questions_of
-from formatmix.evaluation.runs import graded, raise_for_failures
+from formatmix.evaluation.runs import raise_for_failures
 from formatmix.grading.graders import open_grader
-from formatmix.models.protocol import Reply
 from formatmix.models.session import Session
-from formatmix.models.stream import for_each
 from formatmix.regression.gate_verdict import GateEvidence
 from formatmix.regression.limits import check_drop
 from formatmix.regression.regressions import headline_label
@@ -123,15 +122,9 @@ class StoppingGate:
     async def _regraded(self, responses: Sequence[Response], variants: Iterable[Variant]) -> list[Response]:
         """The base's stored replies, graded as the model's are. The base run itself is not changed."""
         grader = await open_grader(self.evaluation.session, self.evaluation.settings)
-        by_id = {variant.id: variant for variant in variants}
-        regraded: list[Response] = []
-
-        async def regrade(stored: Response) -> None:
-            response = await graded(grader, by_id[stored.variant_id], Reply(stored.response, stored.finish_reason))
-            regraded.append(response.model_copy(update={"sample": stored.sample}))
-
-        await for_each(responses, regrade, window=grader.window)
-        return regraded
+        by_place = dict(enumerate(responses))
+        await grade_in_place(grader, by_place, list(by_place), variants, self.questions.paraphrases)
+        return list(by_place.values())
 
     async def _ask_until_settled(self, name: str) -> GateEvidence | None:
         """Ask round by round. Returns None where a request failed."""

@@ -9,7 +9,6 @@ from formatmix.core.errors import InputError
 from formatmix.core.settings import flatten, members, setting, settings_of, stage_settings
 from formatmix.corpus.settings import BuildSettings
 from formatmix.evaluation.settings import EvalSettings
-from formatmix.grading.settings import EMBEDDED
 from formatmix.mixing.choosing import CONTROLS, check_strategy
 from formatmix.mixing.settings import MixSettings
 from formatmix.models.config import read_toml
@@ -53,9 +52,7 @@ class Study:
     """Train in this many processes on this machine, one for each GPU."""
 
     build: BuildSettings = stage_settings(BuildSettings())
-    evaluation: EvalSettings = stage_settings(
-        EvalSettings(judges=(EMBEDDED,)), without=("split", "as_is", "first_letter", "step")
-    )
+    evaluation: EvalSettings = stage_settings(EvalSettings(), without=("split", "as_is", "first_letter", "step"))
     # The study fills these in for each model and arm.
     mix: MixSettings = stage_settings(MixSettings(), without=("model", "fraction", "base", "match", "match_tokens"))
     guard: GuardSettings = stage_settings(GuardSettings())

@@ -21,6 +21,7 @@ from formatmix.models.client.traffic import Endpoint, Limits, pause
 from formatmix.models.client.wire import refused_field
 from formatmix.models.config import Options
 from formatmix.models.money import Account, estimate_tokens
+from formatmix.models.next_token import NoLogprobsError
 from formatmix.models.protocol import Reply, Request, RequestError
 
 if TYPE_CHECKING:
@@ -115,6 +116,9 @@ class ServedModel:
             if optional := self._fields.to_drop(fault, job.fields):
                 job.dropped |= optional
                 continue
+            if fault.trouble is Trouble.REFUSED and request.candidates and "logprobs" in fault.message:
+                # The model is not stopped, since the caller may be able to do with a written reply.
+                raise NoLogprobsError(self._explain(fault))
             if fault.trouble is Trouble.REFUSED:
                 self._note_refusal(job, fault)
             job.failures += 1

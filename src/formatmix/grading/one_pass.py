@@ -1,0 +1,114 @@
+"""Grade by the rules, and weigh what they are uncertain of by one pass of a chat model: would it say Yes or No?"""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from formatmix.core.hashing import digest
+from formatmix.formats import FORMATS
+from formatmix.grading import calibration
+from formatmix.grading.embedded import EmbeddedJudge
+from formatmix.grading.judge_prompt import CONTEXT, YES_AND_NO, judge_prompt
+from formatmix.grading.reasoning import final_text
+from formatmix.grading.rules import RULES_VERSION, grade_by_rules
+from formatmix.grading.task import Grade, GraderIdentity, Task
+from formatmix.models.handle import ModelHandle
+from formatmix.models.next_token import NoLogprobsError, next_token_probabilities, next_token_request
+from formatmix.models.protocol import Model, Request, RequestError
+
+_CERTAIN = 0.95
+"""A grade that is at least this likely to be right counts as certain, as the rules' certain grades are."""
+# A word that a server does not list has a probability of 0, whose logarithm does not exist.
+_LEAST_PROBABILITY = 1e-6
+# Below this, the model was about to write something else, such as its reasoning.
+_LEAST_FOR_BOTH_WORDS = 0.05
+_TOKENS_FOR_A_WRITTEN_VERDICT = 1024
+_VERDICT = re.compile(r"\W*(yes|no)\b", re.IGNORECASE)
+# What --dry-run assumes, since it has no replies to look at.
+_UNCERTAIN_SHARE = 0.5
+
+
+def is_for_the_judge(task: Task, by_rules: Grade) -> bool:
+    """Uncertain free text, and any reply in a language that the rules cannot read.
+
+    An uncertain option or verdict stays with the rules. A small model credits a reply that restates a true
+    statement or lists every option, and would so reward a failure to answer.
+    """
+    return not by_rules.sure and (FORMATS[task.format].reply == "text" or not by_rules.is_readable)
+
+
+def _request(task: Task, response: str) -> Request:
+    return next_token_request(judge_prompt(task, final_text(response) or ""), YES_AND_NO, CONTEXT)
+
+
+class OnePassGrader:
+    def __init__(self, judge: Model) -> None:
+        self._judge, self.window = judge, judge.window
+        self._gives_logprobs = True
+        self.identity = GraderIdentity(
+            rules=RULES_VERSION,
+            judges=[judge.name],
+            judge_all=False,
+            judge_models=[dict(judge.identity)],
+            judge_prompts=digest([[turn.content for turn in CONTEXT], calibration.WEIGHTS])[:12],
+        )
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether each reply takes seconds, so that only those which decide a score are worth asking about."""
+        return isinstance(self._judge, EmbeddedJudge) and self._judge.is_on_cpu
+
+    def announce(self, replies: Iterable[tuple[Task, str]]) -> None:
+        """Tell the user how long these replies will take, where that is long."""
+        if isinstance(self._judge, EmbeddedJudge):
+            self._judge.announce(_request(task, response) for task, response in replies)
+
+    async def grade(self, task: Task, response: str, *, cut_off: bool = False) -> Grade:
+        by_rules = grade_by_rules(task, response, cut_off=cut_off)
+        if not is_for_the_judge(task, by_rules):
+            return by_rules
+        try:
+            log_odds = await self.log_odds(task, response)
+        except RequestError as error:
+            return Grade("error", False, f"the judge failed: {error}", self._judge.name)
+        probability = round(calibration.probability(calibration.features(task, by_rules, log_odds)), 3)
+        return _grade(by_rules, probability, self._judge.name)
+
+    async def log_odds(self, task: Task, response: str) -> float:
+        """How much likelier the judge is to say Yes than No."""
+        prompt = _request(task, response).prompt
+        if self._gives_logprobs:
+            try:
+                yes, no = await next_token_probabilities(self._judge, prompt, YES_AND_NO, CONTEXT)
+            except NoLogprobsError:
+                self._gives_logprobs = False
+            else:
+                if yes + no >= _LEAST_FOR_BOTH_WORDS:
+                    return math.log(max(yes, _LEAST_PROBABILITY) / max(no, _LEAST_PROBABILITY))
+        return await self._written_verdict(prompt)
+
+    async def _written_verdict(self, prompt: str) -> float:
+        """For a model that gives no probabilities, or reasons first. Its word is taken at full weight."""
+        reply = await self._judge.ask(Request(prompt, _TOKENS_FOR_A_WRITTEN_VERDICT, context=CONTEXT))
+        verdict = _VERDICT.match(final_text(reply.text) or "")
+        if verdict is None:
+            raise RequestError("it said neither Yes nor No")
+        return calibration.MOST_LOG_ODDS if verdict[1].lower() == "yes" else -calibration.MOST_LOG_ODDS
+
+
+def _grade(by_rules: Grade, probability: float, judge: str) -> Grade:
+    is_credited = probability >= 0.5
+    sure = max(probability, 1 - probability) >= _CERTAIN
+    if by_rules.is_readable and is_credited == (by_rules.outcome == "correct"):
+        # The rules' outcome and reason say more than the judge can, such as that the reply was cut off.
+        return replace(by_rules, sure=sure, graded_by=judge, probability=probability)
+    if is_credited:
+        return Grade("correct", sure, "says the answer in other words", judge, probability=probability)
+    return Grade("incorrect", sure, "does not say the same as the answer", judge, probability=probability)
+
+
+def expect_one_pass(judge: ModelHandle, tasks: Iterable[Task]) -> None:
+    """Add the judge's calls to the session's forecast, supposing short replies."""
+    free_text = (task for task in tasks if FORMATS[task.format].reply == "text")
+    judge.expect((_request(task, f"{task.answer} ...") for task in free_text), reply_tokens=1, share=_UNCERTAIN_SHARE)
