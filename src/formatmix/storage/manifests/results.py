@@ -108,6 +108,7 @@ class StudyManifest(Manifest):
 class AuditSampling(Section):
     size: int = 120
     seed: int = 0
+    whole_items: int | None = None
 
 
 class AuditInputs(Section):
