@@ -85,7 +85,7 @@ class Corpus(_Questions):
             by: A row for each variant, joined to its item, or for each item, with its formats.
 
         Returns:
-            A data frame, with the columns that `docs/notebooks.md` lists.
+            A data frame, with the columns that `docs/python.md` lists.
 
         Example:
             >>> Corpus("corpus").to_pandas(by="item").groupby("subject").size()
@@ -133,7 +133,7 @@ class Run(_Questions):
             by: A row for each reply, joined to its prompt and item, or for each item, with its solved formats.
 
         Returns:
-            A data frame, with the columns that `docs/notebooks.md` lists.
+            A data frame, with the columns that `docs/python.md` lists.
 
         Example:
             >>> Run("run").to_pandas(by="item").groupby("subject").size()

@@ -1,4 +1,4 @@
-"""A corpus or a run as one joined table, for pandas and polars. `docs/notebooks.md` lists the columns."""
+"""A corpus or a run as one joined table, for pandas and polars. `docs/python.md` lists the columns."""
 
 from collections.abc import Iterable, Iterator
 from importlib import import_module
