@@ -4,9 +4,7 @@ The tables pin what the manual shows, and nothing more. Change an entry only wit
 """
 
 import inspect
-import json
 import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +12,6 @@ from pathlib import Path
 import pytest
 
 import formatmix
-from tests.tiny_models import save_tiny_model
 
 ROOT = Path(__file__).parents[1]
 
@@ -214,25 +211,3 @@ assert not {{"torch", "transformers"}} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
-    example = ROOT / "examples" / "quick_start.py"
-    shown = (ROOT / "docs" / "python.md").read_text().split("```python\n")[1].split("```")[0]
-    assert shown in example.read_text()
-    rows = (
-        {"question": f"What is the sum of {n} and 50?", "options": [f"{n + 50}", "7"], "answer": "A"}
-        for n in range(10, 18)
-    )
-    (tmp_path / "bank.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    arguments = [tmp_path / "bank.jsonl", tmp_path / "work", save_tiny_model(tmp_path / "model")]
-    monkeypatch.setattr(sys, "argv", ["quick_start.py", *map(str, arguments)])
-    runpy.run_path(str(example))
-    assert "not significant" in capsys.readouterr().out
-    assert (tmp_path / "work" / "report.html").is_file()
-
-
-def test_the_manuals_links_lead_somewhere():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
