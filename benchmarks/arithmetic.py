@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from formatmix.models.local.attention import Shape
+from formatmix.models.local.kv_cache import Shape
 from formatmix.models.local.linear import PackedLinear, can_pack
 
 _ROWS = (256, 1024)

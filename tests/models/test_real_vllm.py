@@ -26,6 +26,11 @@ def replies(stored):
     return [response.response for response in stored.responses()]
 
 
+def figures(stored):
+    shown = {name: stored.metrics[name] for name in ("pass_all", "pass_any")} | stored.metrics["formats"]
+    return {name: figure["value"] for name, figure in shown.items()}
+
+
 def test_a_study_with_a_pool_a_judge_and_two_arms_agrees_with_the_built_in_engine(tmp_path, caplog, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", "key-of-this-test")
     caplog.set_level("INFO", "formatmix")
@@ -53,7 +58,10 @@ def test_a_study_with_a_pool_a_judge_and_two_arms_agrees_with_the_built_in_engin
     for name, stored in served.items():
         model = base if name == "base" else out / "models" / name
         built_in = Session(engine="builtin", dtype="float32")
-        own = evaluate(out / "corpus", model, tmp_path / name, max_tokens=4, judges=["none"], session=built_in)
+        own = evaluate(out / "corpus", model, tmp_path / name, max_tokens=4, judges=[base], session=built_in)
         equal = [one == other for one, other in zip(replies(stored), replies(own), strict=True)]
         print(f"{name}: {sum(equal)} of {len(equal)} replies are the built-in engine's")
         assert sum(equal) >= 0.95 * len(equal)
+        print(figures(stored), figures(own))
+        assert figures(stored) == pytest.approx(figures(own), abs=0.005)
+    assert any(figures(served["full"]).values()), "figures that are all zero would agree whatever the server did"

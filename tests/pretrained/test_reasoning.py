@@ -6,7 +6,7 @@ import pytest
 
 from formatmix.core.records import Message
 from formatmix.grading.reasoning import final_text
-from formatmix.models.local.sampling import Completion
+from formatmix.models.local.completion import Completion
 from formatmix.models.protocol import Request
 from formatmix.pretrained.chat import Chat
 from formatmix.pretrained.templates import has_thinking_switch

@@ -1,14 +1,16 @@
 import random
+from dataclasses import replace
 
 import pytest
 import torch
 
 from formatmix.models.local import plain
+from formatmix.models.local.completion import Completion
 from formatmix.models.local.engine import Engine
 from formatmix.models.local.linear import pack_model
 from formatmix.models.local.memory import Capacity
-from formatmix.models.local.sampling import Completion
 from formatmix.models.local.tree import ARCHITECTURES
+from formatmix.models.local.tuning import TUNINGS
 from formatmix.models.protocol import Request
 from tests.tiny_models import tiny_model
 
@@ -21,6 +23,13 @@ STOPS = frozenset(range(2, 259, 16))
 def no_gradients():
     with torch.no_grad():
         yield
+
+
+@pytest.fixture(params=["cpu", "gpu", "gpu with little room"])
+def tuning(request, monkeypatch):
+    """A GPU's ways of attending and sampling also run on a CPU."""
+    tight = replace(TUNINGS["gpu"], gathered_bytes=6000, sampled_rows=3)
+    monkeypatch.setitem(TUNINGS, "cpu", TUNINGS.get(request.param, tight))
 
 
 def family_of_prompts(items=3):
@@ -69,11 +78,12 @@ def record_logits(monkeypatch):
     """Make sampling greedy, and keep the logits that each completion is shown."""
     shown = {}
 
-    def sample(completion, logits):
-        shown.setdefault(completion.key, []).append(logits.float())
-        return int(logits.argmax())
+    def choose(logits, batch):
+        for completion, row in zip(batch, logits, strict=True):
+            shown.setdefault(completion.key, []).append(row.float())
+        return logits.argmax(-1).tolist()
 
-    monkeypatch.setattr(Completion, "choose", sample)
+    monkeypatch.setattr("formatmix.models.local.engine.choose_tokens", choose)
     return shown
 
 
@@ -105,7 +115,7 @@ def test_logits_and_greedy_replies_match_the_plain_path(architecture, monkeypatc
     "limits", [Capacity(4096, 1, 1), Capacity(4096, 7, 3), Capacity(64, 16, 16), Capacity(150, 640, 384)]
 )
 @pytest.mark.parametrize("sampling", [{}, {"temperature": 0.8, "top_p": 0.9}])
-def test_batch_size_and_memory_change_no_reply(limits, sampling):
+def test_batch_size_and_memory_change_no_reply(limits, sampling, tuning):
     prompts = family_of_prompts()
     expected = by_generate(reference("llama"), completions(prompts, **sampling))
     assert by_engine(tiny_model(), limits, completions(prompts, **sampling)) == expected
@@ -119,6 +129,16 @@ def test_replies_that_outgrow_the_store_give_way_and_resume():
     once, again = count_tokens(roomy), count_tokens(tight)
     assert by_engine(tight, Capacity(260, 640, 384), long_replies()) == by_engine(roomy, ROOMY, long_replies())
     assert sum(again) > sum(once)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gemma2"])
+def test_long_prompts_and_long_replies_run_beside_short_ones(architecture, tuning):
+    """Prompts and replies both outgrow the first width of the table of slots."""
+    long = random.Random(1).choices(range(3, 259), k=600)
+    prompts = [long[:250], *family_of_prompts(items=1), long, [*long[:550], 9]]
+    expected = by_generate(reference(architecture), completions(prompts, limit=12, stops=frozenset({0})))
+    batch = completions(prompts, limit=12, stops=frozenset({0}))
+    assert by_engine(tiny_model(architecture), Capacity(4096, 70, 5), batch) == expected
 
 
 @pytest.mark.parametrize("limits", [ROOMY, Capacity(4096, 5, 1)])
@@ -140,7 +160,7 @@ def test_a_vocabulary_of_several_slices_gives_the_same_replies():
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gemma2"])
-def test_bfloat16_stays_near_float32(architecture, monkeypatch):
+def test_bfloat16_stays_near_float32(architecture, monkeypatch, tuning):
     prompts = family_of_prompts(items=1)
     shown = record_logits(monkeypatch)
     replies = by_engine(tiny_model(architecture).bfloat16(), ROOMY, completions(prompts, temperature=1))
@@ -148,18 +168,3 @@ def test_bfloat16_stays_near_float32(architecture, monkeypatch):
     for key, (prompt, reply) in enumerate(zip(prompts, replies, strict=True)):
         logits = model(torch.tensor([prompt + reply[:-1]])).logits[0, len(prompt) - 1 :]
         assert (torch.stack(shown[key]) - logits).abs().mean() < 0.05 * logits.std()
-
-
-def test_sampling_follows_temperature_and_top_p():
-    logits = torch.tensor([0.5, 0.3, 0.15, 0.05]).log()
-
-    def shares(**sampling):
-        requests = (Request("p", 1, sample=sample, **sampling) for sample in range(1500))
-        drawn = [Completion(0, request, [1], 1, STOPS).choose(logits) for request in requests]
-        return [drawn.count(token) / len(drawn) for token in range(4)]
-
-    assert shares(temperature=1) == pytest.approx([0.5, 0.3, 0.15, 0.05], abs=0.04)
-    assert shares(temperature=0.5) == pytest.approx([0.685, 0.247, 0.062, 0.007], abs=0.04)
-    nucleus = shares(temperature=1, top_p=0.7)
-    assert nucleus[2:] == [0, 0]
-    assert nucleus[:2] == pytest.approx([0.625, 0.375], abs=0.04)

@@ -55,9 +55,9 @@ def test_a_system_message_and_shots_give_the_reply_of_transformers(tmp_path, arc
 def test_shared_shots_are_computed_once(tmp_path, monkeypatch):
     computed, forward = [], Forward.__call__
 
-    def counting(self, spans, *numbers):
-        computed.extend(len(span.tokens) for span in spans)
-        return forward(self, spans, *numbers)
+    def counting(self, new, *numbers):
+        computed.append(len(new.ids))
+        return forward(self, new, *numbers)
 
     monkeypatch.setattr(Forward, "__call__", counting)
     replies = ask(save_tiny_model(tmp_path), [Request(f"{letter}?", 1, context=CONTEXT) for letter in "abcdefghij"])

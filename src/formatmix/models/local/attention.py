@@ -1,11 +1,11 @@
-"""Attention over a store of keys and values in which sequences share slots.
+"""Attention over a KV cache in which sequences share slots.
 
 The model sees one long row of new tokens. It calls `attend` through transformers' attention interface, and a `Step`
-says which slots each of those tokens may look at.
+says which slots each of those tokens may look at. A step's indexes are built by whole-array operations on the model's
+device, because a GPU would wait for any loop over the tokens.
 """
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,36 +15,26 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from formatmix.models.local.kv_cache import KeyValueCache
+from formatmix.models.local.tuning import tuning_for
+
 _PROMPT_BLOCK = 32
-# On a CPU gathered keys should stay in the cache. On a GPU the bound only protects memory.
-_GATHER_BYTES = {"cpu": 2**21, "cuda": 2**28}
+
+Indexes = NDArray[np.int64]
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
-    """One sequence's part in a step."""
+class NewTokens:
+    """The tokens that one step computes. Each array has an entry for each token."""
 
-    slots: NDArray[np.int64]
-    """Where each of its tokens so far is stored, those of this step included."""
-    tokens: list[int]
-    """The new tokens, which end it."""
-
-
-@dataclass(frozen=True, slots=True)
-class Shape:
-    layers: int
-    heads: int
-    kv_heads: int
-    width: int
-
-    @classmethod
-    def of(cls, config: Any) -> "Shape":
-        heads = config.num_attention_heads
-        width = getattr(config, "head_dim", None) or config.hidden_size // heads
-        return cls(config.num_hidden_layers, heads, getattr(config, "num_key_value_heads", None) or heads, width)
-
-    def token_bytes(self, dtype: torch.dtype) -> int:
-        return self.layers * 2 * self.kv_heads * self.width * dtype.itemsize
+    ids: Indexes
+    positions: Indexes
+    lanes: Indexes
+    """The token's sequence, as a row of the cache's table."""
+    slots: Indexes
+    """Where its keys and values go."""
+    replying: int
+    """How many tokens at the start each continue a reply. Stretches of prompts follow them."""
 
 
 def attention_dtype(device: torch.device, dtype: torch.dtype) -> torch.dtype:
@@ -52,84 +42,116 @@ def attention_dtype(device: torch.device, dtype: torch.dtype) -> torch.dtype:
     return torch.float32 if device.type == "cpu" else dtype
 
 
-class KeyValueCache:
-    """Keys and values by [layer, slot, head, width]. All its memory is taken at once, so a run's does not grow."""
-
-    def __init__(self, shape: Shape, slots: int, device: torch.device, dtype: torch.dtype) -> None:
-        self.shape = shape
-        dtype = attention_dtype(device, dtype)
-        self.keys = torch.zeros(shape.layers, slots, shape.kv_heads, shape.width, device=device, dtype=dtype)
-        self.values = torch.zeros_like(self.keys)
-
-
+@dataclass(frozen=True, slots=True)
 class _Blocks:
-    """Runs of neighbouring tokens. Each run gathers the slots that any of its tokens sees, and masks the rest."""
+    """Blocks of neighbouring tokens, and what each token sees."""
 
-    def __init__(self, spans: Sequence[Span], store: KeyValueCache, size: int) -> None:
-        seen = [span.slots[: len(span.slots) - back] for span in spans for back in reversed(range(len(span.tokens)))]
-        runs = [seen[start : start + size] for start in range(0, len(seen), size)]
-        unions = [np.unique(np.concatenate(run)) for run in runs]
-        slots = np.zeros((len(runs), max(map(len, unions))), np.int64)
-        mask = np.full((len(runs), size, slots.shape[1]), -np.inf, np.float32)
-        column = np.empty(store.keys.shape[1], np.int64)
-        for number, (run, union) in enumerate(zip(runs, unions, strict=True)):
-            slots[number, : len(union)] = union
-            column[union] = np.arange(len(union))
-            for row, visible in enumerate(run):
-                mask[number, row, column[visible]] = 0
-            mask[number, len(run) :, 0] = 0
-        self._size = size
-        self._slots = torch.from_numpy(slots).to(store.keys.device)
-        # Query heads that share a key head are stacked as rows, so that keys need no repeating.
-        group = store.shape.heads // store.shape.kv_heads
-        self._mask = torch.from_numpy(mask).to(store.keys).repeat_interleave(group, dim=1)[:, None]
-        run_bytes = slots.shape[1] * store.keys[0, 0].nbytes
-        self._at_once = max(1, _GATHER_BYTES[store.keys.device.type] // run_bytes)
+    slots: Tensor
+    """[block, column]: the slots that any token of the block sees, and then padding."""
+    visible: Tensor
+    """[block, token, column]: whether this token sees that slot."""
+    columns: Indexes
+    """For each block, how many of its columns are not padding."""
+
+
+def _reply_blocks(cache: KeyValueCache, lanes: Indexes, positions: Indexes) -> _Blocks:
+    """A block for each token, which sees its own sequence."""
+    width = int(positions.max()) + 1
+    lane, position = torch.as_tensor(np.stack([lanes, positions]), device=cache.device)
+    visible = torch.arange(width, device=cache.device) <= position[:, None, None]
+    return _Blocks(cache.table[:, :width].index_select(0, lane), visible, positions + 1)
+
+
+def _prompt_blocks(cache: KeyValueCache, lanes: Indexes, positions: Indexes) -> _Blocks:
+    """Blocks of equal size, which may span several prompts. A slot that those share is listed once."""
+    spare = -len(lanes) % _PROMPT_BLOCK
+    by_block = np.pad([lanes, positions], ((0, 0), (0, spare)), mode="edge").reshape(2, -1, _PROMPT_BLOCK)
+    lane, position = torch.as_tensor(by_block, device=cache.device)
+    width = int(positions.max()) + 1
+    every_position = torch.arange(width, device=cache.device)
+
+    # A prompt's last token in a block sees all that its other tokens there see.
+    is_last = functional.pad(lane[:, 1:] != lane[:, :-1], (0, 1), value=True)
+    block, token = is_last.nonzero(as_tuple=True)
+    # A block, a position and a slot are packed into one number, so that `unique` sorts them and drops repeats.
+    packed = (block[:, None] * width + every_position) * cache.slots + cache.table[lane[block, token], :width]
+    packed = packed[every_position <= position[block, token, None]].unique()
+    block = packed // (width * cache.slots)
+    column = torch.arange(len(packed), device=cache.device) - torch.searchsorted(block, block)
+
+    columns = block.bincount().cpu().numpy()
+    slots = packed.new_full((len(columns), int(columns.max())), -1)
+    slot_positions = torch.zeros_like(slots)
+    slots[block, column] = packed % cache.slots
+    slot_positions[block, column] = packed // cache.slots % width
+    # A token sees a slot that its own sequence has, at a position no later than its own.
+    is_own = cache.table[lane[..., None], slot_positions[:, None]] == slots[:, None]
+    visible = is_own & (slot_positions[:, None] <= position[..., None])
+    return _Blocks(slots.clamp(min=0), visible, columns)
+
+
+class _Gathered:
+    """Each block gathers the keys and values that any of its tokens sees, and masks the rest."""
+
+    def __init__(self, blocks: _Blocks, cache: KeyValueCache) -> None:
+        self._blocks, self._size, _ = blocks.visible.shape
+        mask = torch.where(blocks.visible, 0.0, -torch.inf).to(cache.keys.dtype)
+        if self._size > 1:
+            # Query heads that share a key head are stacked as rows, so that keys need no repeating.
+            mask = mask.repeat_interleave(cache.shape.heads // cache.shape.kv_heads, dim=1)
+        most_slots = tuning_for(cache.device).gathered_bytes // cache.keys[0, 0].nbytes
+        self._groups: list[tuple[slice, Tensor, Tensor]] = []
+        start = 0
+        while start < self._blocks:
+            # As many blocks as fit, each padded to the widest among them.
+            widths = np.maximum.accumulate(blocks.columns[start:])
+            count = max(1, int(np.count_nonzero(widths * np.arange(1, len(widths) + 1) <= most_slots)))
+            group, width = slice(start, start + count), int(widths[count - 1])
+            self._groups.append((group, blocks.slots[group, :width].flatten(), mask[group, None, :, :width]))
+            start += count
 
     def __call__(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float, cap: float | None) -> Tensor:
         count, heads, width = queries.shape
-        runs, kv_heads = len(self._slots), keys.shape[1]
-        stacked = functional.pad(queries, (0, 0, 0, 0, 0, runs * self._size - count))
-        stacked = stacked.reshape(runs, self._size, kv_heads, -1).transpose(1, 2).reshape(runs, kv_heads, -1, width)
-        mixed = queries.new_empty(runs, self._size, kv_heads, heads // kv_heads, width)
-        for start in range(0, runs, self._at_once):
-            part = slice(start, start + self._at_once)
-            slots, mask = self._slots[part], self._mask[part]
+        blocks, size, kv_heads = self._blocks, self._size, keys.shape[1]
+        stacked = functional.pad(queries, (0, 0, 0, 0, 0, blocks * size - count))
+        stacked = stacked.reshape(blocks, size, kv_heads, -1).transpose(1, 2).reshape(blocks, kv_heads, -1, width)
+        mixed = queries.new_empty(blocks, size, kv_heads, heads // kv_heads, width)
+        for group, slots, mask in self._groups:
             near_keys, near_values = (
-                stored.index_select(0, slots.flatten()).view(*slots.shape, kv_heads, width).transpose(1, 2)
+                stored.index_select(0, slots).view(len(mask), -1, kv_heads, width).transpose(1, 2)
                 for stored in (keys, values)
             )
             if cap:
-                scores = torch.tanh(stacked[part] @ near_keys.mT * (scale / cap)) * cap + mask
+                scores = torch.tanh(stacked[group] @ near_keys.mT * (scale / cap)) * cap + mask
                 result = scores.softmax(-1, dtype=torch.float32).to(values.dtype) @ near_values
             else:
                 result = functional.scaled_dot_product_attention(
-                    stacked[part], near_keys, near_values, mask, scale=scale
+                    stacked[group], near_keys, near_values, mask, scale=scale
                 )
-            mixed[part] = result.reshape(len(slots), kv_heads, self._size, -1, width).transpose(1, 2)
+            mixed[group] = result.reshape(len(mask), kv_heads, size, -1, width).transpose(1, 2)
         return mixed.view(-1, heads, width)[:count]
 
 
 class _InPlace:
-    """One token a sequence, by sparse products that read the store where it lies. For a CPU."""
+    """One token a sequence, by sparse products that read the cache where it lies. For a CPU."""
 
-    def __init__(self, spans: Sequence[Span], store: KeyValueCache) -> None:
-        shape = store.shape
-        lengths = np.repeat([len(span.slots) for span in spans], shape.heads)
+    def __init__(self, blocks: _Blocks, cache: KeyValueCache) -> None:
+        shape = cache.shape
+        # A sparse row lists its columns in order. The padding sorts last, so it stays where `visible` expects it.
+        slots = np.sort(torch.where(blocks.visible, blocks.slots[:, None], cache.slots).numpy())
         kv_head = np.arange(shape.heads)[:, None] // (shape.heads // shape.kv_heads)
-        columns = np.concatenate([(np.sort(span.slots) * shape.kv_heads + kv_head).ravel() for span in spans])
-        self._columns = torch.from_numpy(columns)
-        self._starts = torch.from_numpy(np.concatenate([[0], lengths.cumsum()]))
+        # softmax needs rows of one length, so scores pass through a padded table of [sequence, head, column].
+        self._cells = torch.from_numpy(np.flatnonzero(blocks.visible.expand(-1, shape.heads, -1).numpy()))
+        self._table = torch.full((len(slots) * shape.heads, slots.shape[-1]), -torch.inf)
+        self._columns = torch.from_numpy(slots * shape.kv_heads + kv_head).take(self._cells)
+        self._starts = torch.from_numpy(np.concatenate([[0], blocks.columns.repeat(shape.heads).cumsum()]))
         with warnings.catch_warnings(action="ignore"):
             self._pattern = torch.sparse_csr_tensor(
                 self._starts,
                 self._columns,
-                torch.zeros(len(columns)),
-                (len(lengths), store.keys.shape[1] * shape.kv_heads),
+                torch.zeros(len(self._columns)),
+                (len(self._table), cache.slots * shape.kv_heads),
             )
-        # softmax needs rows of one length, so scores pass through a padded table.
-        self._table = torch.full((len(lengths), int(lengths.max())), -torch.inf)
-        self._cells = torch.from_numpy(np.flatnonzero(np.arange(lengths.max()) < lengths[:, None]))
 
     def __call__(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float, cap: float | None) -> Tensor:
         scores = torch.sparse.sampled_addmm(
@@ -153,25 +175,30 @@ class _InPlace:
 class Step:
     """One forward pass: where its tokens' keys and values go, and what each token sees. Built once for all layers."""
 
-    def __init__(self, spans: Sequence[Span], store: KeyValueCache) -> None:
-        self._store, self._dtype = store, store.keys.dtype
-        new_slots = np.concatenate([span.slots[-len(span.tokens) :] for span in spans])
-        self._new_slots = torch.from_numpy(new_slots).to(store.keys.device)
-        replying = next((number for number, span in enumerate(spans) if len(span.tokens) > 1), len(spans))
-        self._count = len(new_slots)
-        self._parts: list[tuple[slice, _Blocks | _InPlace]] = []
-        if replying:
-            singles = _InPlace(spans[:replying], store) if store.keys.is_cpu else _Blocks(spans[:replying], store, 1)
-            self._parts.append((slice(replying), singles))
-        if spans[replying:]:
-            self._parts.append((slice(replying, self._count), _Blocks(spans[replying:], store, _PROMPT_BLOCK)))
+    def __init__(self, new: NewTokens, cache: KeyValueCache) -> None:
+        self._cache, self._dtype, self._count = cache, cache.keys.dtype, len(new.ids)
+        lanes, positions, self._new_slots = torch.as_tensor(
+            np.stack([new.lanes, new.positions, new.slots]), device=cache.device
+        )
+        cache.make_room(int(new.positions.max()) + 1)
+        cache.table[lanes, positions] = self._new_slots.int()
+
+        replies, prompts = slice(new.replying), slice(new.replying, self._count)
+        self._parts: list[tuple[slice, _Gathered | _InPlace]] = []
+        if new.replying:
+            blocks = _reply_blocks(cache, new.lanes[replies], new.positions[replies])
+            reader = _InPlace if tuning_for(cache.device).reads_in_place else _Gathered
+            self._parts.append((replies, reader(blocks, cache)))
+        if new.replying < self._count:
+            blocks = _prompt_blocks(cache, new.lanes[prompts], new.positions[prompts])
+            self._parts.append((prompts, _Gathered(blocks, cache)))
 
     def attend(
         self, layer: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float, cap: float | None
     ) -> Tensor:
         """All by [token, head, width]. Keys are stored first, so sequences can share tokens of this very step."""
-        stored_keys = self._store.keys[layer].index_copy_(0, self._new_slots, keys[: self._count].to(self._dtype))
-        stored_values = self._store.values[layer].index_copy_(0, self._new_slots, values[: self._count].to(self._dtype))
+        stored_keys = self._cache.keys[layer].index_copy_(0, self._new_slots, keys[: self._count].to(self._dtype))
+        stored_values = self._cache.values[layer].index_copy_(0, self._new_slots, values[: self._count].to(self._dtype))
         mixed = queries.new_empty(queries.shape)
         mixed[self._count :] = 0
         for tokens, part in self._parts:

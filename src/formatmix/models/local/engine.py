@@ -1,17 +1,17 @@
 """Continuous batching over a prefix tree: each step moves every running reply on and fills up with new prompts."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from formatmix.models.local.attention import Span
+from formatmix.models.local.attention import Indexes, NewTokens
+from formatmix.models.local.completion import Completion
 from formatmix.models.local.forward import Forward
 from formatmix.models.local.memory import Capacity
 from formatmix.models.local.prefixes import Node, PrefixTree
-from formatmix.models.local.sampling import Completion
+from formatmix.models.local.sampling import choose_tokens
 
 # Most replies are short. Holding room for every reply's limit would keep batches small.
 _RESERVED_TOKENS = 32
@@ -20,11 +20,13 @@ _RESERVED_TOKENS = 32
 @dataclass(eq=False, slots=True)
 class _Row:
     completion: Completion
+    lane: int
+    """Its row of the KV cache's table."""
     path: list[Node]
-    slots: NDArray[np.int64]
-    """The slots of the path, as attention takes them."""
+    """The tokens of its prompt that are in the cache."""
     unread: list[int]
-    """The tokens that the model has yet to see."""
+    """The rest of its prompt."""
+    reply_slots: list[int] = field(default_factory=list)
 
     @property
     def reserved(self) -> int:
@@ -36,68 +38,106 @@ class Engine:
 
     def __init__(self, model: Any, limits: Capacity) -> None:
         self._limits = limits
-        self._forward = Forward(model, limits.slots)
+        self._forward = Forward(model, limits)
         self._tree = PrefixTree(limits.slots)
+        self._free_lanes = list(range(limits.rows))
         self._waiting: deque[Completion] = deque()
-        self._rows: list[_Row] = []
+        self._reading: list[_Row] = []
+        """The rows that are reading their prompts. Between steps there is at most one."""
+        self._replying: list[_Row] = []
 
     @property
     def busy(self) -> bool:
-        return bool(self._rows or self._waiting)
+        return bool(self._replying or self._reading or self._waiting)
 
     def add(self, completion: Completion) -> None:
         self._waiting.append(completion)
 
     def step(self) -> list[Completion]:
         """Run the model once, and return the completions that this finished."""
-        spans = self._schedule()
-        ready = [number for number, row in enumerate(self._rows) if not row.unread]
-        greedy = [number for number in ready if self._rows[number].completion.takes_likeliest]
-        others = [number for number in ready if not self._rows[number].completion.takes_likeliest]
-        tokens, logits = self._forward(spans, greedy, others)
-        tokens += [self._rows[number].completion.choose(row) for number, row in zip(others, logits, strict=True)]
-        for number, token in zip(greedy + others, tokens, strict=True):
-            self._rows[number].completion.append(token)
-            self._rows[number].unread = [token]
-        finished = [row for row in self._rows if row.completion.done]
-        self._rows = [row for row in self._rows if not row.completion.done]
-        for row in finished:
-            self._tree.release(row.path)
-        return [row.completion for row in finished]
+        self._make_room()
+        replies, prompts = self._continue_replies(), self._read_prompts()
+        ids, positions, lanes, slots = np.concatenate([replies, *prompts], axis=1)
+        new = NewTokens(ids, positions, lanes, slots, replying=len(self._replying))
 
-    def _schedule(self) -> list[Span]:
-        """A span for each row. Only the newest row can be part-way through its prompt."""
-        while sum(len(row.unread) for row in self._rows) > self._tree.room:
-            # The newest row gives way. It resumes later from the tokens that it has.
-            newest = self._rows.pop()
-            self._tree.release(newest.path)
+        # The place of each row's last token among the new ones. Only the newest row can stop short of its prompt's end.
+        ends = list(range(new.replying))
+        ends += (new.replying - 1 + np.cumsum([stretch.shape[1] for stretch in prompts], dtype=int)).tolist()
+        rows = self._replying + [row for row in self._reading if not row.unread]
+        self._reading = [row for row in self._reading if row.unread]
+        self._extend([row.completion for row in rows], new, ends)
+
+        finished, self._replying = [], []
+        for row in rows:
+            if row.completion.done:
+                self._release(row)
+                finished.append(row.completion)
+            else:
+                self._replying.append(row)
+        return finished
+
+    def _extend(self, completions: list[Completion], new: NewTokens, ends: list[int]) -> None:
+        """Compute the new tokens, and give each completion its next one."""
+        greedy = [number for number, completion in enumerate(completions) if completion.takes_likeliest]
+        others = [number for number, completion in enumerate(completions) if not completion.takes_likeliest]
+        likeliest, logits = self._forward(new, [ends[number] for number in greedy], [ends[number] for number in others])
+        chosen = choose_tokens(logits, [completions[number] for number in others])
+        for number, token in zip(greedy + others, likeliest.tolist() + chosen, strict=True):
+            completions[number].append(token)
+
+    def _make_room(self) -> None:
+        """While the cache cannot hold the running rows, the newest gives way. It resumes later from its tokens."""
+        while len(self._replying) + sum(len(row.unread) for row in self._reading) > self._tree.room:
+            newest = (self._reading or self._replying).pop()
+            self._release(newest)
             self._waiting.appendleft(newest.completion)
-        spans = [self._read(row, self._limits.tokens - len(self._rows) + 1) for row in self._rows]
-        tokens_left = self._limits.tokens - sum(len(span.tokens) for span in spans)
-        reserved = sum(row.reserved for row in self._rows)
-        while tokens_left and self._waiting and len(self._rows) < self._limits.rows:
+
+    def _continue_replies(self) -> Indexes:
+        """The ids, positions, lanes and slots of the replies' newest tokens."""
+        rows = self._replying
+        ids = [row.completion.reply[-1] for row in rows]
+        positions = [len(row.path) + len(row.reply_slots) for row in rows]
+        slots = self._tree.take(len(rows))
+        for row, slot in zip(rows, slots, strict=True):
+            row.reply_slots.append(slot)
+        return np.array([ids, positions, [row.lane for row in rows], slots], np.int64)
+
+    def _read_prompts(self) -> list[Indexes]:
+        """Fill the step with prompts. Returns a stretch of tokens for each row that is reading."""
+        tokens_left = self._limits.tokens - len(self._replying)
+        stretches = [self._read(row, tokens_left) for row in self._reading]
+        if not (self._waiting and self._free_lanes):
+            return stretches
+        tokens_left -= sum(stretch.shape[1] for stretch in stretches)
+        reserved = sum(row.reserved for row in self._replying + self._reading)
+        while tokens_left and self._waiting and self._free_lanes:
             row = self._begin(self._waiting[0])
-            if self._rows and reserved + row.reserved > self._tree.room:
-                self._tree.release(row.path)
+            if (self._replying or self._reading) and reserved + row.reserved > self._tree.room:
+                self._release(row)
                 break
             self._waiting.popleft()
-            self._rows.append(row)
-            spans.append(self._read(row, tokens_left))
-            tokens_left -= len(spans[-1].tokens)
+            self._reading.append(row)
+            self._forward.cache.begin(row.lane, [node.slot for node in row.path])
+            stretches.append(self._read(row, tokens_left))
+            tokens_left -= stretches[-1].shape[1]
             reserved += row.reserved
-        return spans
+        return stretches
 
     def _begin(self, completion: Completion) -> _Row:
         tokens = completion.prompt + completion.reply
         # The last token is always computed, because its logits are not kept.
         path = self._tree.follow(tokens[:-1])
-        slots = np.empty(completion.length, np.int64)
-        slots[: len(path)] = [node.slot for node in path]
-        return _Row(completion, path, slots, tokens[len(path) :])
+        return _Row(completion, self._free_lanes.pop(), path, tokens[len(path) :])
 
-    def _read(self, row: _Row, most: int) -> Span:
-        tokens, row.unread = row.unread[:most], row.unread[most:]
+    def _read(self, row: _Row, most: int) -> Indexes:
+        """The ids, positions, lanes and slots of a prompt's next tokens."""
+        ids, row.unread = row.unread[:most], row.unread[most:]
         start = len(row.path)
-        self._tree.extend(row.path, tokens)
-        row.slots[start : len(row.path)] = [node.slot for node in row.path[start:]]
-        return Span(row.slots[: len(row.path)], tokens)
+        self._tree.extend(row.path, ids)
+        slots = [node.slot for node in row.path[start:]]
+        return np.array([ids, range(start, len(row.path)), [row.lane] * len(ids), slots], np.int64)
+
+    def _release(self, row: _Row) -> None:
+        self._tree.release(row.path)
+        self._tree.give_back(row.reply_slots)
+        self._free_lanes.append(row.lane)

@@ -9,8 +9,10 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
-from formatmix.models.local.attention import KeyValueCache, Shape, Span, Step, attend
+from formatmix.models.local.attention import NewTokens, Step, attend, attention_dtype
+from formatmix.models.local.kv_cache import KeyValueCache, Shape
 from formatmix.models.local.linear import SlicedHead, spare_rows
+from formatmix.models.local.memory import Capacity
 from formatmix.models.local.tree import mlp_name
 
 _ATTENTION = "formatmix"
@@ -21,38 +23,38 @@ AttentionInterface.register(_ATTENTION, attend)
 class Forward:
     """Between passes the model is as it was given, so it also serves `generate`, or its owner's training."""
 
-    def __init__(self, model: Any, slots: int) -> None:
+    def __init__(self, model: Any, limits: Capacity) -> None:
         self._model = model
         self._device = model.device
-        self._store = KeyValueCache(Shape.of(model.config), slots, model.device, model.dtype)
+        dtype = attention_dtype(model.device, model.dtype)
+        self.cache = KeyValueCache(Shape.of(model.config), limits.slots, limits.rows, model.device, dtype)
 
-    def __call__(self, spans: Sequence[Span], greedy: Sequence[int], others: Sequence[int]) -> tuple[list[int], Tensor]:
-        """The likeliest next token of the spans numbered in `greedy`, and the logits of those in `others`."""
-        ends = np.cumsum([len(span.tokens) for span in spans]) - 1
-        chosen_at = self._tensor(ends[[*greedy, *others]])
-        ids = [token for span in spans for token in span.tokens]
-        positions = [place for span in spans for place in range(len(span.slots) - len(span.tokens), len(span.slots))]
+    def __call__(self, new: NewTokens, greedy: Sequence[int], others: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """The likeliest token after each new token numbered in `greedy`, and the logits after those in `others`.
+
+        It does not wait for a GPU to finish.
+        """
+        chosen_at = torch.as_tensor(np.array([*greedy, *others], np.int64), device=self._device)
         # Spare tokens, which attend to nothing, save each of a CPU's matrix products from rounding its rows up.
-        spare = [0] * (spare_rows(len(ids)) if self._device.type == "cpu" else 0)
-        tokens: list[int] = []
+        spare = spare_rows(len(new.ids)) if self._device.type == "cpu" else 0
+        ids, positions = torch.as_tensor(np.pad([new.ids, new.positions], ((0, 0), (0, spare))), device=self._device)
+        likeliest: list[Tensor] = []
 
         def take_greedy(head: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
             # What a model does to its logits after the projection, a cap or a scale, keeps their order.
             states = inputs[0][0, : len(greedy)]
-            tokens.extend(
-                head.best(states) if isinstance(head, SlicedHead) else head.forward(states).argmax(-1).tolist()
-            )
+            likeliest.append(head.best(states) if isinstance(head, SlicedHead) else head.forward(states).argmax(-1))
             return (inputs[0][:, len(greedy) :],)
 
         with self._prepared(chosen_at), self._model.lm_head.register_forward_pre_hook(take_greedy):
             logits = self._model(
-                input_ids=self._tensor(ids + spare)[None],
-                position_ids=self._tensor(positions + spare)[None],
+                input_ids=ids[None],
+                position_ids=positions[None],
                 use_cache=False,
                 logits_to_keep=chosen_at,
-                step=Step(spans, self._store),
+                step=Step(new, self.cache),
             ).logits[0]
-        return tokens, logits
+        return likeliest[0], logits
 
     @contextmanager
     def _prepared(self, chosen_at: Tensor) -> Iterator[None]:
@@ -75,6 +77,3 @@ class Forward:
                 undo.enter_context(mlp.register_forward_pre_hook(select))
                 undo.enter_context(mlp.register_forward_hook(spread))
             yield
-
-    def _tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.long, device=self._device)

@@ -67,8 +67,11 @@ class PackedLinear(nn.Module):
 
 
 def _prefers_mkl(weight: Tensor) -> bool:
-    """MKL is faster than oneDNN on Intel's processors, and slower on others."""
-    return weight.dtype == torch.float32 and torch.backends.mkl.is_available() and "GenuineIntel" in cpu_flags()  # type: ignore[no-untyped-call]
+    """MKL is faster than oneDNN, except on other makers' processors with AVX-512, which it leaves unused."""
+    if weight.dtype != torch.float32 or not torch.backends.mkl.is_available():  # type: ignore[no-untyped-call]
+        return False
+    flags = cpu_flags()
+    return "GenuineIntel" in flags or ("avx2" in flags and "avx512f" not in flags)
 
 
 def _onednn_product(weight: Tensor) -> _Product:
@@ -135,7 +138,7 @@ class SlicedHead(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         return torch.cat([project(states) for project in self._slices], dim=-1)
 
-    def best(self, states: Tensor) -> list[int]:
+    def best(self, states: Tensor) -> Tensor:
         """The likeliest token after each state, and the first of equals."""
         rows = np.arange(len(states))
         tokens, scores = [], []
@@ -145,7 +148,7 @@ class SlicedHead(nn.Module):
             best = logits.argmax(-1)
             tokens.append(best + number * _WORDS_AT_ONCE)
             scores.append(logits[rows, best])
-        return list(np.array(tokens)[np.argmax(scores, axis=0), rows].tolist())
+        return torch.from_numpy(np.array(tokens)[np.argmax(scores, axis=0), rows])
 
 
 def pack_model(model: Any, *, int8: bool = False) -> None:

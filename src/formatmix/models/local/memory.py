@@ -6,7 +6,8 @@ from typing import Any
 import psutil
 import torch
 
-from formatmix.models.local.attention import Shape, attention_dtype
+from formatmix.models.local.attention import attention_dtype
+from formatmix.models.local.kv_cache import Shape
 from formatmix.models.local.tree import ARCHITECTURES
 
 _MEBIBYTE = 2**20

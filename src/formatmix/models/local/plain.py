@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig
 
-from formatmix.models.local.sampling import Completion
+from formatmix.models.local.completion import Completion
+from formatmix.models.local.sampling import choose_tokens
 from formatmix.pretrained.loading import quiet
 
 _MOST_ROWS = 64
@@ -40,10 +41,12 @@ def generate(model: Any, batch: Sequence[Completion]) -> None:
         mask[row, -len(completion.prompt) :] = 1
 
     def choose(_ids: Tensor, logits: Tensor) -> Tensor:
-        for row, completion in zip(logits, batch, strict=True):
-            if not completion.done:
-                completion.append(int(row.argmax()) if completion.takes_likeliest else completion.choose(row))
-                row[completion.reply[-1]] = torch.inf
+        rows = [row for row, completion in enumerate(batch) if not completion.done]
+        tokens = choose_tokens(logits[rows], [batch[row] for row in rows])
+        for row, token in zip(rows, tokens, strict=True):
+            batch[row].append(token)
+        # generate takes the likeliest token, so the chosen one is made that.
+        logits[rows, tokens] = torch.inf
         return logits
 
     # Settings passed to generate would be filled up from the model's own, so those are set aside.

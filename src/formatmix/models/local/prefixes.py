@@ -1,4 +1,4 @@
-"""The tree of tokens whose keys and values are in the store. Each token owns one slot of it."""
+"""Hands out the KV cache's slots. Those of prompts form a tree, in which later prompts find what they share."""
 
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -40,8 +40,7 @@ class PrefixTree:
 
     def extend(self, path: list[Node], tokens: Sequence[int]) -> None:
         """Give each token a slot at the end of the path. The caller must fill them before any is read."""
-        for token in tokens:
-            slot = self._empty.pop() if self._empty else self._evict()
+        for token, slot in zip(tokens, self.take(len(tokens)), strict=True):
             edge = (path[-1] if path else None, token)
             node = Node(slot, None if edge in self._nodes else edge)
             self._nodes.setdefault(edge, node)
@@ -54,6 +53,14 @@ class PrefixTree:
             node.users -= 1
             if not node.users:
                 self._idle[node] = None
+
+    def take(self, count: int) -> list[int]:
+        """Slots outside the tree, for the tokens of replies, which nothing shares."""
+        return [self._empty.pop() if self._empty else self._evict() for _ in range(count)]
+
+    def give_back(self, slots: Sequence[int]) -> None:
+        """Free slots that `take` gave out."""
+        self._empty += slots
 
     def _evict(self) -> int:
         node, _ = self._idle.popitem(last=False)

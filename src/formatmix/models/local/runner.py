@@ -10,10 +10,10 @@ from formatmix.core.errors import InputError
 from formatmix.core.progress import log
 from formatmix.models.local import plain
 from formatmix.models.local.backend import Arrivals, Results, Setup, StoppedError
+from formatmix.models.local.completion import Completion
 from formatmix.models.local.engine import Engine
 from formatmix.models.local.linear import pack_model
 from formatmix.models.local.memory import Capacity
-from formatmix.models.local.sampling import Completion
 from formatmix.models.local.schemas import Schemas
 from formatmix.models.local.tree import obstacle, sliding_window, why_not_exact
 from formatmix.models.protocol import Reply, Request, RequestError

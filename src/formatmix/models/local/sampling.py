@@ -1,71 +1,125 @@
-"""A reply in the making, and the choice of its next token. The engine and the plain path share both."""
+"""Choose the next token of many replies at once, on the device that holds their logits.
 
-from dataclasses import dataclass, field
+A sampled token depends on its logits, its request and its position, and on nothing else in the batch. torch's random
+generators cannot give that, since they draw for a whole batch from one stream. So the random numbers are hashes.
+"""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
 from torch import Tensor
+from torch.nn import functional
 
-from formatmix.core.hashing import draw
-from formatmix.models.local.schemas import Constraint
-from formatmix.models.protocol import Request
+from formatmix.models.local.completion import Completion
+from formatmix.models.local.schemas import forbidden_tokens
+from formatmix.models.local.tuning import tuning_for
+
+# Dividing by less could overflow, and this already leaves only the likeliest token.
+_LEAST_TEMPERATURE = 1e-6
+# The constants of the SplitMix64 generator, as signed numbers, which is what torch computes with.
+_INCREMENT = 0x9E3779B97F4A7C15 - 2**64
+_MIXING = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64))
+_RANDOM_BITS = 23
+# A draw's random numbers are counted from `position << 32`, which leaves room for every redraw at that position.
+_POSITION_SHIFT = 32
 
 
-@dataclass(eq=False, slots=True)
-class Completion:
-    key: int
-    request: Request
-    prompt: list[int]
-    limit: int
-    """The most tokens that the reply may have."""
-    stop_ids: frozenset[int]
-    constraint: Constraint | None = None
-    candidates: dict[int, str] = field(default_factory=dict)
-    """The tokens whose probabilities the request wants, each with the word that it spells."""
-    reply: list[int] = field(default_factory=list)
-    next_tokens: tuple[tuple[str, float], ...] = ()
-    """Those words with their probabilities, once the model has read the prompt."""
+def choose_tokens(logits: Tensor, completions: Sequence[Completion]) -> list[int]:
+    """Each completion's next token, from its row of `logits`, which may be overwritten."""
+    at_once = tuning_for(logits.device).sampled_rows
+    tokens: list[int] = []
+    for start in range(0, len(completions), at_once):
+        part = slice(start, start + at_once)
+        tokens += _choose(logits[part], completions[part]).tolist()
+    return tokens
 
-    @property
-    def length(self) -> int:
-        """The most tokens that prompt and reply can come to."""
-        return len(self.prompt) + self.limit
 
-    @property
-    def takes_likeliest(self) -> bool:
-        """Whether the next token is simply the likeliest one, so that nobody needs to see its logits."""
-        return self.request.temperature <= 0 and self.constraint is None and not self.candidates
+def _choose(logits: Tensor, completions: Sequence[Completion]) -> Tensor:
+    if constraints := {row: one.constraint for row, one in enumerate(completions) if one.constraint}:
+        logits.masked_fill_(forbidden_tokens(constraints, logits), -torch.inf)
+    if any(completion.candidates for completion in completions):
+        _note_probabilities(logits, completions)
+    sampled = [row for row, completion in enumerate(completions) if completion.temperature]
+    if len(sampled) == len(completions):
+        return _sample(logits, completions)
+    tokens = logits.argmax(-1)
+    if sampled:
+        tokens[sampled] = _sample(logits[sampled], [completions[row] for row in sampled])
+    return tokens
 
-    @property
-    def stopped(self) -> bool:
-        return bool(self.reply) and self.reply[-1] in self.stop_ids
 
-    @property
-    def done(self) -> bool:
-        return self.stopped or len(self.reply) >= self.limit
+def _note_probabilities(logits: Tensor, completions: Sequence[Completion]) -> None:
+    rows = [row for row, completion in enumerate(completions) for _ in completion.candidates]
+    ids = [id for completion in completions for id in completion.candidates]
+    probabilities = iter(logits.softmax(-1, dtype=torch.float32)[rows, ids].tolist())
+    for completion in completions:
+        completion.next_tokens = tuple((word, next(probabilities)) for word in completion.candidates.values())
 
-    def choose(self, logits: Tensor) -> int:
-        """The next token. It depends on the request and the position, and on nothing else in the batch."""
-        if self.candidates:
-            probabilities = logits.float().softmax(-1)[list(self.candidates)].tolist()
-            self.next_tokens = tuple(zip(self.candidates.values(), probabilities, strict=True))
-            return int(logits.argmax())
-        scores = logits.float().cpu().numpy()
-        if self.constraint:
-            scores = self.constraint.restrict(scores)
-        return int(scores.argmax()) if self.request.temperature <= 0 else self._sample(scores)
 
-    def append(self, token: int) -> None:
-        self.reply.append(token)
-        if self.constraint and not self.stopped:
-            self.constraint.advance(self.reply)
+def _sample(logits: Tensor, completions: Sequence[Completion]) -> Tensor:
+    """Sample with each completion's temperature and top-p.
 
-    def _sample(self, logits: NDArray[np.float32]) -> int:
-        weights = np.exp((logits - logits.max()) / self.request.temperature)
-        if self.request.top_p < 1:
-            ranked = np.sort(weights)[::-1]
-            totals = ranked.cumsum(dtype=np.float64)
-            weights[weights < ranked[totals.searchsorted(self.request.top_p * totals[-1])]] = 0
-        # A race of exponential clocks: rounding in the logits changes the winner only where two nearly tie.
-        seed = int(draw(self.request.prompt, self.request.sample, len(self.reply)) * 2**52)
-        return int((weights / np.random.default_rng(seed).standard_exponential(len(weights))).argmax())
+    Sorting the vocabulary would cost more than all the rest. So a token is drawn from the whole of it, and drawn again
+    if the likelier tokens already hold top-p. That gives the same distribution.
+    """
+    settings = [[one.temperature for one in completions], [one.request.top_p for one in completions]]
+    temperatures, top_ps = torch.as_tensor(np.array(settings, np.float32), device=logits.device)
+    counters = [[one.seed for one in completions], [len(one.reply) for one in completions]]
+    seeds, positions = torch.as_tensor(np.array(counters, np.int64), device=logits.device)
+    states = seeds + (positions << _POSITION_SHIFT) * _INCREMENT
+
+    side = math.isqrt(logits.shape[1] - 1) + 1
+    scores = functional.pad(logits.float(), (0, side * side - logits.shape[1]), value=-torch.inf)
+    weights = scores.div_(temperatures.clamp(min=_LEAST_TEMPERATURE)[:, None]).softmax(-1)
+    del scores
+    tokens = _draw(weights, states, side)
+    if min(settings[1]) >= 1:
+        return tokens
+
+    rows = torch.arange(len(tokens), device=logits.device)
+    while True:
+        # Tokens that are no likelier than a refused one would be refused too, so each redraw has fewer to pick from.
+        weights *= weights > weights.gather(1, tokens[rows, None])
+        likelier = weights.sum(-1)
+        [refused] = ((likelier >= top_ps) & (likelier > 0) & (top_ps < 1)).nonzero(as_tuple=True)
+        if not len(refused):
+            return tokens
+        rows, weights, top_ps, states = rows[refused], weights[refused], top_ps[refused], states[refused]
+        states += _wrapped(2 * side * _INCREMENT)
+        tokens[rows] = _draw(weights, states, side)
+
+
+def _draw(weights: Tensor, states: Tensor, side: int) -> Tensor:
+    """For each row, a column with a probability in proportion to its weight.
+
+    The draw is a race of exponential clocks, so rounding in the logits changes the winner only where two nearly tie.
+    The vocabulary is laid out as a square. Its lines race first and then the winner's tokens, which takes two random
+    numbers for each line in place of one for each token.
+    """
+    square = weights.view(-1, side, side)
+    clocks = _exponentials(states, 2 * side)
+    line = (square.sum(-1) / clocks[:, :side]).argmax(-1)
+    in_line = square.gather(1, line[:, None, None].expand(-1, 1, side))[:, 0]
+    return line * side + (in_line / clocks[:, side:]).argmax(-1)
+
+
+def _exponentials(states: Tensor, count: int) -> Tensor:
+    """[row, count]: exponentially distributed numbers, from the next outputs of SplitMix64 in each row's state."""
+    bits = states[:, None] + torch.arange(1, count + 1, device=states.device) * _INCREMENT
+    for shift, multiplier in _MIXING:
+        bits = (bits ^ _top_bits(bits, 64 - shift)) * multiplier
+    # The half keeps the number off 0 and 1, whose clocks would be infinite and zero.
+    uniform = (_top_bits(bits, _RANDOM_BITS) + 0.5) / 2**_RANDOM_BITS
+    return -uniform.log()
+
+
+def _top_bits(numbers: Tensor, count: int) -> Tensor:
+    """A shift to the right that does not spread the sign."""
+    return (numbers >> (64 - count)) & ((1 << count) - 1)
+
+
+def _wrapped(number: int) -> int:
+    """The signed 64-bit number to which this one overflows."""
+    return (number + 2**63) % 2**64 - 2**63
