@@ -8,7 +8,7 @@ import pytest
 from formatmix import Run, Session, evaluate, run, screen
 from formatmix.models.protocol import Request
 from tests.models.asking import ask
-from tests.tiny_models import save_tiny_model
+from tests.tiny_models import tiny_model, tiny_tokenizer
 
 pytestmark = [
     pytest.mark.slow,
@@ -20,6 +20,15 @@ ENGINE_ARGS = "--enforce-eager --max-num-batched-tokens 1024 --max-num-seqs 32"
 SHORT_TEXT = json.dumps({"type": "string", "minLength": 8, "maxLength": 8})
 # vLLM's attention kernels take no smaller heads.
 SHAPE = {"hidden_size": 128, "head_dim": 32, "max_position_embeddings": 8192, "initializer_range": 0.1}
+
+
+def save_model_that_writes_ascii(folder):
+    """Random bytes would often end in half a character, which vLLM leaves out and the built-in engine shows."""
+    model, tokenizer = tiny_model(**SHAPE), tiny_tokenizer()
+    model.lm_head.weight.data[[id for id in range(len(tokenizer)) if not tokenizer.decode([id]).isascii()]] = 0
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
 
 
 def replies(stored):
@@ -37,7 +46,7 @@ def test_a_study_with_a_pool_a_judge_and_two_arms_agrees_with_the_built_in_engin
     rows = (
         {"question": f"What is {n} plus 500?", "options": [f"{n + 500}", "7"], "answer": "A"} for n in range(10, 20)
     )
-    bank, out, base = tmp_path / "bank.jsonl", tmp_path / "job", save_tiny_model(tmp_path / "tiny", **SHAPE)
+    bank, out, base = tmp_path / "bank.jsonl", tmp_path / "job", save_model_that_writes_ascii(tmp_path / "tiny")
     bank.write_text("\n".join(map(json.dumps, rows)))
     session = Session(engine="vllm", engine_args=ENGINE_ARGS, dtype="float32")
     # The block keeps one server for the pool, the base model and the judge.

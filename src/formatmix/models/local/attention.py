@@ -75,7 +75,7 @@ def _prompt_blocks(cache: KeyValueCache, lanes: Indexes, positions: Indexes) -> 
     block, token = is_last.nonzero(as_tuple=True)
     # A block, a position and a slot are packed into one number, so that `unique` sorts them and drops repeats.
     packed = (block[:, None] * width + every_position) * cache.slots + cache.table[lane[block, token], :width]
-    packed = packed[every_position <= position[block, token, None]].unique()
+    packed = torch.unique(packed[every_position <= position[block, token, None]])
     block = packed // (width * cache.slots)
     column = torch.arange(len(packed), device=cache.device) - torch.searchsorted(block, block)
 

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
 from formatmix.models.local.attention import NewTokens, Step, attend, attention_dtype
 from formatmix.models.local.kv_cache import KeyValueCache, Shape
-from formatmix.models.local.linear import SlicedHead, spare_rows
+from formatmix.models.local.linear import SlicedHead, rounds_rows_up, spare_rows
 from formatmix.models.local.memory import Capacity
 from formatmix.models.local.tree import mlp_name
 
 _ATTENTION = "formatmix"
+# All but cuDNN's, which builds a plan for each new shape, and every step has new shapes.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 AttentionInterface.register(_ATTENTION, attend)
 
@@ -26,6 +29,7 @@ class Forward:
     def __init__(self, model: Any, limits: Capacity) -> None:
         self._model = model
         self._device = model.device
+        self._rounds_rows_up = rounds_rows_up(model)
         dtype = attention_dtype(model.device, model.dtype)
         self.cache = KeyValueCache(Shape.of(model.config), limits.slots, limits.rows, model.device, dtype)
 
@@ -36,7 +40,7 @@ class Forward:
         """
         chosen_at = torch.as_tensor(np.array([*greedy, *others], np.int64), device=self._device)
         # Spare tokens, which attend to nothing, save each of a CPU's matrix products from rounding its rows up.
-        spare = spare_rows(len(new.ids)) if self._device.type == "cpu" else 0
+        spare = spare_rows(len(new.ids)) if self._rounds_rows_up else 0
         ids, positions = torch.as_tensor(np.pad([new.ids, new.positions], ((0, 0), (0, spare))), device=self._device)
         likeliest: list[Tensor] = []
 
@@ -73,6 +77,7 @@ class Forward:
         with ExitStack() as undo:
             undo.callback(setattr, config, "_attn_implementation", config._attn_implementation)
             config._attn_implementation = _ATTENTION
+            undo.enter_context(sdpa_kernel(_KERNELS))
             if len(chosen_at):
                 undo.enter_context(mlp.register_forward_pre_hook(select))
                 undo.enter_context(mlp.register_forward_hook(spread))

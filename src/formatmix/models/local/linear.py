@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -51,57 +51,99 @@ def can_pack(weight: Tensor) -> bool:
 
 
 class PackedLinear(nn.Module):
-    """`inputs @ weight.T + bias`, without gradients. It keeps no reference to the weight that it is given."""
+    """`inputs @ weight.T + bias`, without gradients. It keeps the weight only in the layout that its kernel takes."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None = None, *, int8: bool = False) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None = None, *, int8: "Int8Inputs | None" = None) -> None:
         super().__init__()
-        kernel = _int8_product if int8 else _mkl_product if _prefers_mkl(weight) else _onednn_product
+        kernel = partial(_int8_product, rounding=int8) if int8 else _fastest_kernel(weight)
         self._product = kernel(weight.detach().contiguous())
         self._bias = None if bias is None else bias.detach()
+        self.rounds_rows_up = kernel not in (_mkl_product, _plain_product)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs = self._product(inputs.flatten(0, -2))
+        outputs = self._product(inputs)
         if self._bias is not None:
             outputs += self._bias
         return outputs.view(*inputs.shape[:-1], outputs.shape[-1])
 
 
-def _prefers_mkl(weight: Tensor) -> bool:
-    """MKL is faster than oneDNN, except on other makers' processors with AVX-512, which it leaves unused."""
+def rounds_rows_up(model: Any) -> bool:
+    """Whether the model's products run in oneDNN, and so should be given `spare_rows`."""
+    packed = (module for module in model.modules() if isinstance(module, PackedLinear))
+    is_16_bit_on_cpu = model.device.type == "cpu" and model.dtype != torch.float32
+    return is_16_bit_on_cpu or any(module.rounds_rows_up for module in packed)
+
+
+def _fastest_kernel(weight: Tensor) -> Callable[[Tensor], _Product]:
+    """In float32, MKL is faster than oneDNN on Intel's processors, and mostly slower on others."""
     if weight.dtype != torch.float32 or not torch.backends.mkl.is_available():  # type: ignore[no-untyped-call]
-        return False
-    flags = cpu_flags()
-    return "GenuineIntel" in flags or ("avx2" in flags and "avx512f" not in flags)
+        return _onednn_product
+    if "GenuineIntel" in cpu_flags():
+        return _mkl_product
+    # The exception is one thread with no AVX-512, which MKL would leave unused. Packing then only costs memory.
+    return _plain_product if torch.get_num_threads() == 1 and "avx512f" not in cpu_flags() else _onednn_product
+
+
+def _plain_product(weight: Tensor) -> _Product:
+    return lambda inputs: nn.functional.linear(inputs.flatten(0, -2), weight)
 
 
 def _onednn_product(weight: Tensor) -> _Product:
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
-    return lambda rows: torch.ops.mkldnn._linear_pointwise(rounded_up(rows), packed, None, "none", [], "")[: len(rows)]
+
+    def product(inputs: Tensor) -> Tensor:
+        rows = inputs.flatten(0, -2)
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(rounded_up(rows), packed, None, "none", [], "")
+        return outputs[: len(rows)]
+
+    return product
 
 
 def _mkl_product(weight: Tensor) -> _Product:
     packed = torch.ops.mkl._mkl_reorder_linear_weight(weight, _TYPICAL_ROWS)
     # torch reads only the shape of the plain weight, as long as it is told that the packed one suits these rows.
     shape = weight.new_empty(()).expand(weight.shape)
-    return lambda rows: torch.ops.mkl._mkl_linear(rows, packed, shape, None, len(rows))
+
+    def product(inputs: Tensor) -> Tensor:
+        rows = inputs.flatten(0, -2)
+        outputs: Tensor = torch.ops.mkl._mkl_linear(rows, packed, shape, None, len(rows))
+        return outputs
+
+    return product
 
 
-def _int8_product(weight: Tensor) -> _Product:
-    """Each row of the weight and each token has a scale of its own, so a reply does not depend on its batch."""
+class Int8Inputs:
+    """Rounds the inputs of one model's layers.
+
+    It remembers the last, because queries, keys and values have the same input, as have the two halves of a gated MLP.
+    """
+
+    def __init__(self) -> None:
+        self._inputs: Tensor | None = None
+        self._rounded = (torch.empty(0), torch.empty(0))
+
+    def __call__(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows as unsigned bytes, in which 128 stands for zero, and each row's scale."""
+        if inputs is not self._inputs:
+            integers, scales = _quantised(rounded_up(inputs.flatten(0, -2)), _LARGEST_INPUT)
+            self._inputs, self._rounded = inputs, (integers.add_(128).to(torch.uint8), scales)
+        return self._rounded
+
+
+def _int8_product(weight: Tensor, rounding: Int8Inputs) -> _Product:
+    """Each row of the weight and each token has a scale of its own, so one token does not affect another's product."""
     integers, scales = _quantised(weight.float(), _LARGEST_WEIGHT)
     packed = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), [_TYPICAL_ROWS, weight.shape[1]])
     scales, zero_points = scales.flatten(), torch.zeros(len(weight), dtype=torch.long)
 
-    def product(rows: Tensor) -> Tensor:
-        if not len(rows):
-            return rows.new_empty(0, len(scales))
-        row_integers, row_scales = _quantised(rounded_up(rows), _LARGEST_INPUT)
-        # The kernel takes unsigned inputs, in which 128 stands for zero.
-        unsigned = row_integers.add_(128).to(torch.uint8)
+    def product(inputs: Tensor) -> Tensor:
+        if not (rows := inputs.shape[:-1].numel()):
+            return inputs.new_empty(0, len(scales))
+        unsigned, row_scales = rounding(inputs)
         outputs: Tensor = torch.ops.onednn.qlinear_pointwise(
             unsigned, 1.0, 128, packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return outputs.mul_(row_scales)[: len(rows)]
+        return outputs.mul_(row_scales)[:rows]
 
     return product
 
@@ -157,7 +199,7 @@ def pack_model(model: Any, *, int8: bool = False) -> None:
     For int8 the layers are rounded one at a time, and only the rest is widened to float32, so the whole model is
     never in memory in float32. The vocabulary is never rounded to int8, since near ties are decided there.
     """
-    pack_layers(model.model, int8)
+    pack_layers(model.model, Int8Inputs() if int8 else None)
     if int8:
         model.float()
     if can_pack(model.lm_head.weight) and model.lm_head.bias is None:
@@ -165,7 +207,7 @@ def pack_model(model: Any, *, int8: bool = False) -> None:
     release_freed_memory()
 
 
-def pack_layers(module: nn.Module, int8: bool = False) -> None:
+def pack_layers(module: nn.Module, int8: Int8Inputs | None = None) -> None:
     """Replace the linear layers inside a module, where the machine can pack them."""
     for name in [name for name, _ in module.named_children()]:
         child = module.get_submodule(name)

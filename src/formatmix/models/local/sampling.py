@@ -22,7 +22,7 @@ _LEAST_TEMPERATURE = 1e-6
 _INCREMENT = 0x9E3779B97F4A7C15 - 2**64
 _MIXING = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64))
 _RANDOM_BITS = 23
-# A draw's random numbers are counted from `position << 32`, which leaves room for every redraw at that position.
+# Each position starts 2^32 numbers further along its request's stream, which leaves room for every redraw.
 _POSITION_SHIFT = 32
 
 
@@ -112,7 +112,7 @@ def _exponentials(states: Tensor, count: int) -> Tensor:
         bits = (bits ^ _top_bits(bits, 64 - shift)) * multiplier
     # The half keeps the number off 0 and 1, whose clocks would be infinite and zero.
     uniform = (_top_bits(bits, _RANDOM_BITS) + 0.5) / 2**_RANDOM_BITS
-    return -uniform.log()
+    return -torch.log(uniform)
 
 
 def _top_bits(numbers: Tensor, count: int) -> Tensor:
