@@ -31,6 +31,8 @@ def test_an_option_that_names_others_by_place_fixes_the_order(question, options)
         ("由折线图可知，销量最高的月份是", "三月|四月|五月", NEEDS_MATERIAL),
         ("cause", "下雨了。|天晴了。", NO_QUESTION),
         ("Smoking in the hall is:", "banned by law.|allowed by law.|taxed by law.", MANY_ANSWERS),
+        ("Name the metal that does not rust:", "Gold|Iron|Steel", MANY_ANSWERS),
+        ("____ is a popular editor for programmers.", "Vim|Paint|Excel", MANY_ANSWERS),
         ("Beside a diesel, a petrol engine has", "a lower torque|a longer life|a bigger tank", MANY_ANSWERS),
         ("水温为____时，警报器会响。", "≥60℃|≥70℃|≥80℃", NO_DISTRACTOR),
     ],
@@ -51,6 +53,10 @@ def test_items_without_one_answer_are_rejected(question, options, why):
 def test_no_false_claim_follows_from_the_true_one_or_disagrees_with_its_verb(question, options, never, claimed):
     false = " ".join(text for text, truth in statements(question, options).items() if truth == "false")
     assert claimed in false and never not in false
+
+
+def test_a_variable_keeps_its_case_at_the_start_of_a_statement():
+    assert not any("N%5" in text for text in statements("Let n = 17. What is n%5 in Python?", "2|3|4"))
 
 
 def test_a_row_of_numbers_is_asked_in_its_language_and_claims_something():

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, takewhile
 
 from formatmix.languages.screening import WordTable
 
@@ -146,7 +146,8 @@ def indefinite(phrase: str) -> str:
 
 
 def capitalised(text: str) -> str:
-    """With a capital first, unless the first word has its own case, as "pH", "mRNA" and "x" do."""
+    """With a capital first, unless the first word has its own case, as "pH", "mRNA", "x" and "f(x)" do."""
     first = text.split(" ", 1)[0]
-    variable = len(first) == 1 and first != "a"
+    letters = "".join(takewhile(str.isalpha, first))
+    variable = len(letters) == 1 and first != "a" and first[1:2] not in ("-", "'", "’", ".")
     return text if variable or first[1:] != first[1:].lower() else text[:1].upper() + text[1:]
