@@ -18,8 +18,9 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 bench: .venv/dev
-	$(BIN)/python -m benchmarks.inference $(BANK)
-	$(BIN)/python -m benchmarks.training $(BANK)
+	$(BIN)/python -m benchmarks.host --rounds 3
+	$(BIN)/python -m benchmarks.inference $(BANK) --rounds 3 --against lm-eval generate sampled int8
+	$(BIN)/python -m benchmarks.training $(BANK) --rounds 3
 	$(BIN)/python -m benchmarks.serving --rounds 3
 
 bench-gpu: .venv/dev

@@ -1,6 +1,6 @@
 """Time inference and training beside `generate`, TRL and, where installed, vLLM, on random weights of an 8B shape.
 
-    python -m benchmarks.gpu [--rounds 3]
+    python -m benchmarks.gpu [--rounds 3] [--jobs greedy sampled few-shot long training]
     python -m benchmarks.gpu --tiny --device cpu --rounds 1
 
 Nothing is downloaded. The full size needs 16 GB in the temporary folder, and is meant for a GPU of 80 GB.
@@ -27,6 +27,14 @@ _8B = {
     "num_key_value_heads": 8,
 }
 _TINY = _8B | {"vocab_size": 2048, "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2}
+# The flags of each job, at its full size and at its tiny one. Random weights never stop, so replies reach their limit.
+_JOBS = {
+    "greedy": ("--prompts 2880 --batch-size 128 256 512 1024", "--prompts 12"),
+    "sampled": ("--sample --prompts 2880 --batch-size 128 256 512 1024", "--sample --prompts 12"),
+    "few-shot": ("--shots 5 --prompts 2880 --batch-size 64 128 256 512", "--shots 1 --prompts 24"),
+    "long": ("--max-tokens 512 --prompts 1020 --batch-size 128 256 512 1024", "--max-tokens 64 --prompts 12"),
+    "training": ("--rows 2560 --batch-size 128 --micro-batch 16 32 64 128", "--rows 16 --micro-batch 8"),
+}
 _TEMPLATE = (
     "{% for message in messages %}<|turn|>{{ message.role }}\n{{ message.content }}<|end|>{% endfor %}"
     "{% if add_generation_prompt %}<|turn|>assistant\n{% endif %}"
@@ -57,8 +65,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--tiny", action="store_true", help="a model and a job that take seconds")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--rounds", default="3")
+    parser.add_argument("--jobs", nargs="+", choices=_JOBS, default=list(_JOBS))
     options = parser.parse_args(arguments)
-    shape, prompts, rows = (_TINY, "12", "16") if options.tiny else (_8B, "2880", "1000")
+    shape = _TINY if options.tiny else _8B
     peers = ["generate", *(["vllm"] if options.device != "cpu" and shutil.which("vllm") else [])]
 
     with tempfile.TemporaryDirectory() as work, patch.dict(os.environ, HF_HUB_OFFLINE="1"):
@@ -68,15 +77,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
             pool.apply(save_random_model, (Path(work, "model"), shape, texts, options.device))
         shared = [
             str(banks.BUNDLED),
-            "--model",
-            f"{work}/model",
-            "--device",
-            options.device,
-            "--rounds",
-            options.rounds,
+            f"--model={work}/model",
+            f"--device={options.device}",
+            f"--rounds={options.rounds}",
         ]
-        inference.main([*shared, "--prompts", prompts, "--against", *peers])
-        training.main([*shared, "--rows", rows])
+        for job in options.jobs:
+            full, tiny = _JOBS[job]
+            flags = [*shared, *(tiny if options.tiny else full).split()]
+            print(f"\n## {job}", flush=True)
+            if job == "training":
+                training.main(flags)
+            else:
+                inference.main([*flags, "--against", *peers])
 
 
 if __name__ == "__main__":

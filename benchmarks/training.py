@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.arithmetic import matrix_rate
-from benchmarks.harness import FORMATMIX, compare, measure
+from benchmarks.harness import FORMATMIX, Command, at_best_batch_size, compare, measure
 from formatmix.core.hashing import shuffled
 from formatmix.pretrained.hardware import dtype_name
 from formatmix.pretrained.loading import choose_dtype, load_model
@@ -43,7 +43,7 @@ def sample(mix: Mix, size: int, work: Path) -> Path:
 
 
 def shared_flags(mix: Path, args: argparse.Namespace, out: Path) -> Sequence[object]:
-    recipe = ("--batch-size", RECIPE.batch_size, "--rank", RECIPE.rank, "--learning-rate", RECIPE.peak_learning_rate)
+    recipe = ("--batch-size", args.batch_size, "--rank", RECIPE.rank, "--learning-rate", RECIPE.peak_learning_rate)
     return (mix, "--model", args.model, "--device", args.device, "--dtype", args.dtype, "--out", out, *recipe)
 
 
@@ -51,11 +51,13 @@ def formatmix(mix: Path, args: argparse.Namespace, out: Path) -> Sequence[object
     return (*FORMATMIX, "train", *shared_flags(mix, args, out))
 
 
-def peer_command(peer: str, mix: Path, args: argparse.Namespace, out: Path) -> Sequence[object]:
-    if peer == PEFT_LAYERS:
-        return (sys.executable, "-m", "benchmarks.peft_layers", "train", *shared_flags(mix, args, out))
+def with_peft_layers(mix: Path, args: argparse.Namespace, out: Path) -> Sequence[object]:
+    return (sys.executable, "-m", "benchmarks.peft_layers", "train", *shared_flags(mix, args, out))
+
+
+def trl(peer: str, mix: Path, args: argparse.Namespace, micro_batch: int, out: Path) -> Sequence[object]:
     layout, _, allocator = peer.partition("+")
-    script = (sys.executable, "-m", "benchmarks.trl_peer", "--layout", layout)
+    script = (sys.executable, "-m", "benchmarks.trl_peer", "--layout", layout, "--micro-batch", micro_batch)
     return (*(KEEP_MEMORY if allocator else ()), *script, *shared_flags(mix, args, out))
 
 
@@ -94,6 +96,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--strategy", choices=("full", "mcq"), default="full")
     parser.add_argument("--rows", type=int, default=1000)
+    parser.add_argument("--batch-size", type=int, default=RECIPE.batch_size)
+    parser.add_argument(
+        "--micro-batch", type=int, nargs="+", help="the rows that TRL computes at once; of several, it gets its fastest"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--dtype", help="by default the one that the device is fast at")
@@ -103,19 +109,24 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--scaling", action="store_true", help="run formatmix alone, on the rows and on ten times them")
     args = parser.parse_args(arguments)
     args.dtype = dtype_name(args.dtype, args.device)
+    micro_batches = args.micro_batch or [args.batch_size]
+    if any(args.batch_size % size for size in micro_batches):
+        parser.error("each --micro-batch must divide --batch-size")
 
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         mix = whole_mix(args.bank, args.strategy, work)
         job = (sample(mix, args.rows, work), args)
-        commands = {"formatmix": partial(formatmix, *job)}
+        commands: dict[str, Command] = {"formatmix": partial(formatmix, *job)}
         if args.scaling:
             commands["ten times the rows"] = partial(formatmix, sample(mix, 10 * args.rows, work), args)
-        else:
-            commands |= {
-                peer if peer == PEFT_LAYERS else f"TRL {peer}": partial(peer_command, peer, *job) for peer in args.peers
-            }
-        timings = compare(commands, rounds=args.rounds, work=work, packages=PACKAGES)
+        for peer in () if args.scaling else args.peers:
+            if peer == PEFT_LAYERS:
+                commands[peer] = partial(with_peft_layers, *job)
+            else:
+                name = f"TRL {peer}"
+                commands[name] = at_best_batch_size(name, partial(trl, peer, *job), micro_batches, work)
+        timings = compare(commands, rounds=args.rounds, work=work, packages=PACKAGES, device=args.device)
         ours = "ten times the rows" if args.scaling else "formatmix"
         if args.device == "cpu":
             print_limit(work / ours, timings[ours].median, args.model, args.dtype)

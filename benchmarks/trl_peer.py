@@ -24,6 +24,7 @@ def main() -> None:
     for flag in ("--model", "--device", "--dtype", "--out"):
         parser.add_argument(flag, required=True)
     parser.add_argument("--batch-size", type=int, required=True)
+    parser.add_argument("--micro-batch", type=int, required=True, help="the rows of a batch that are computed at once")
     parser.add_argument("--rank", type=int, required=True)
     parser.add_argument("--learning-rate", type=float, required=True)
     args = parser.parse_args()
@@ -40,7 +41,8 @@ def main() -> None:
         bf16=args.dtype == "bfloat16",
         activation_checkpointing=False,
         optim="adamw_torch_fused",
-        per_device_train_batch_size=args.batch_size,
+        per_device_train_batch_size=args.micro_batch,
+        gradient_accumulation_steps=args.batch_size // args.micro_batch,
         num_train_epochs=1,
         learning_rate=args.learning_rate,
         max_length=None,

@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from string import ascii_letters
 
 import pytest
 
 from formatmix import Run, Session, evaluate, run, screen
 from formatmix.models.protocol import Request
 from tests.models.asking import ask
+from tests.models.test_next_token import probabilities
 from tests.tiny_models import tiny_model, tiny_tokenizer
 
 pytestmark = [
@@ -49,6 +51,7 @@ def test_a_study_with_a_pool_a_judge_and_two_arms_agrees_with_the_built_in_engin
     bank, out, base = tmp_path / "bank.jsonl", tmp_path / "job", save_model_that_writes_ascii(tmp_path / "tiny")
     bank.write_text("\n".join(map(json.dumps, rows)))
     session = Session(engine="vllm", engine_args=ENGINE_ARGS, dtype="float32")
+    built_in = Session(engine="builtin", dtype="float32")
     # The block keeps one server for the pool, the base model and the judge.
     with session.serving():
         # A model with random weights writes valid JSON only because the server holds it to the schema.
@@ -56,6 +59,9 @@ def test_a_study_with_a_pool_a_judge_and_two_arms_agrees_with_the_built_in_engin
         assert all(None not in decision.votes.values() and decision.votes for decision in decisions)
         texts = ask(base, [Request("Say it.", 64, 1.0, schema=SHORT_TEXT, sample=n) for n in range(32)], session)
         assert any(set(json.loads(text)) & set('"\\\n') for text in texts), "escaped characters are forbidden"
+        # The default judge and --first-letter read probabilities. A server lists only the likeliest tokens.
+        [told], [known] = (probabilities(base, ["Pick."], ascii_letters, each) for each in (session, built_in))
+        assert any(told) and told == pytest.approx([p if q else 0 for p, q in zip(known, told, strict=True)], rel=1e-3)
         settings = {"max_tokens": 4, "learning_rate": 0.01, "targets": "gold", "guard_limit": 1, "guard_max_tokens": 2}
         run(bank, out=out, model=base, arms="mcq,full", judge=base, transfer="none", session=session, **settings)
     assert caplog.text.count("starting vllm") == 2
@@ -66,11 +72,10 @@ def test_a_study_with_a_pool_a_judge_and_two_arms_agrees_with_the_built_in_engin
     assert any(response.graded_by == base for response in served["base"].responses())
     for name, stored in served.items():
         model = base if name == "base" else out / "models" / name
-        built_in = Session(engine="builtin", dtype="float32")
         own = evaluate(out / "corpus", model, tmp_path / name, max_tokens=4, judges=[base], session=built_in)
         equal = [one == other for one, other in zip(replies(stored), replies(own), strict=True)]
         print(f"{name}: {sum(equal)} of {len(equal)} replies are the built-in engine's")
         assert sum(equal) >= 0.95 * len(equal)
-        print(figures(stored), figures(own))
         assert figures(stored) == pytest.approx(figures(own), abs=0.005)
-    assert any(figures(served["full"]).values()), "figures that are all zero would agree whatever the server did"
+    values = {value for stored in served.values() for value in figures(stored).values()}
+    assert len(values) > 1, "figures that are all the same would agree whatever the server did"

@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -168,3 +169,15 @@ def test_bfloat16_stays_near_float32(architecture, monkeypatch, tuning):
     for key, (prompt, reply) in enumerate(zip(prompts, replies, strict=True)):
         logits = model(torch.tensor([prompt + reply[:-1]])).logits[0, len(prompt) - 1 :]
         assert (torch.stack(shown[key]) - logits).abs().mean() < 0.05 * logits.std()
+
+
+def test_a_small_gpu_runs_no_more_replies_than_it_can_sample(monkeypatch):
+    config = tiny_model().config
+    config.vocab_size = 262_144
+    model = SimpleNamespace(config=config, device=torch.device("cuda"), dtype=torch.bfloat16)
+
+    def rows(free_bytes):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free_bytes, free_bytes))
+        return Capacity.fit(model).rows
+
+    assert (rows(4 * 10**9), rows(60 * 10**9)) == (254, 1024)

@@ -94,13 +94,14 @@ class Engine:
 
     def _continue_replies(self) -> Indexes:
         """The ids, positions, lanes and slots of the replies' newest tokens."""
-        rows = self._replying
-        ids = [row.completion.reply[-1] for row in rows]
-        positions = [len(row.path) + len(row.reply_slots) for row in rows]
-        slots = self._tree.take(len(rows))
-        for row, slot in zip(rows, slots, strict=True):
+        ids, positions, lanes = [], [], []
+        slots = self._tree.take(len(self._replying))
+        for row, slot in zip(self._replying, slots, strict=True):
+            ids.append(row.completion.reply[-1])
+            positions.append(len(row.path) + len(row.reply_slots))
+            lanes.append(row.lane)
             row.reply_slots.append(slot)
-        return np.array([ids, positions, [row.lane for row in rows], slots], np.int64)
+        return np.array([ids, positions, lanes, slots], np.int64)
 
     def _read_prompts(self) -> list[Indexes]:
         """Fill the step with prompts. Returns a stretch of tokens for each row that is reading."""

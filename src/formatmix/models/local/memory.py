@@ -11,6 +11,8 @@ from formatmix.models.local.kv_cache import Shape
 from formatmix.models.local.tree import ARCHITECTURES
 
 _MEBIBYTE = 2**20
+# The logit itself, and two copies in float32 while it is sampled.
+_BYTES_PER_LOGIT = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,8 @@ class Capacity:
         if model.device.type == "cuda":
             torch.cuda.empty_cache()
             free, _ = torch.cuda.mem_get_info(model.device)
-            return cls(slots=min(2**18, int(free * 0.6) // token_bytes), tokens=4096, rows=1024)
+            rows = int(free * 0.2) // (_BYTES_PER_LOGIT * config.vocab_size)
+            return cls(slots=min(2**18, int(free * 0.6) // token_bytes), tokens=4096, rows=max(1, min(1024, rows)))
         # A CPU reaches its full matrix rate at a few hundred rows, so more memory than this would buy nothing.
         useful = max(model.num_parameters() * dtype.itemsize, 256 * _MEBIBYTE)
         memory = min(useful, psutil.virtual_memory().available // 3)

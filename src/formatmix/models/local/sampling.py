@@ -18,6 +18,7 @@ from formatmix.models.local.tuning import tuning_for
 
 # Dividing by less could overflow, and this already leaves only the likeliest token.
 _LEAST_TEMPERATURE = 1e-6
+_LEAST_TOP_P = 1e-30
 # The constants of the SplitMix64 generator, as signed numbers, which is what torch computes with.
 _INCREMENT = 0x9E3779B97F4A7C15 - 2**64
 _MIXING = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64))
@@ -65,8 +66,8 @@ def _sample(logits: Tensor, completions: Sequence[Completion]) -> Tensor:
     if the likelier tokens already hold top-p. That gives the same distribution.
     """
     settings = [[one.temperature for one in completions], [one.request.top_p for one in completions]]
-    temperatures, top_ps = torch.as_tensor(np.array(settings, np.float32), device=logits.device)
     counters = [[one.seed for one in completions], [len(one.reply) for one in completions]]
+    temperatures, top_ps = torch.as_tensor(np.array(settings, np.float32), device=logits.device)
     seeds, positions = torch.as_tensor(np.array(counters, np.int64), device=logits.device)
     states = seeds + (positions << _POSITION_SHIFT) * _INCREMENT
 
@@ -75,20 +76,23 @@ def _sample(logits: Tensor, completions: Sequence[Completion]) -> Tensor:
     weights = scores.div_(temperatures.clamp(min=_LEAST_TEMPERATURE)[:, None]).softmax(-1)
     del scores
     tokens = _draw(weights, states, side)
-    if min(settings[1]) >= 1:
+    if all(top_p >= 1 for top_p in settings[1]):
         return tokens
 
-    rows = torch.arange(len(tokens), device=logits.device)
+    rows, drawn = torch.arange(len(tokens), device=logits.device), tokens
+    # The likeliest token is never refused, and at a top-p of 1 none is, however the sum is rounded.
+    top_ps = torch.where(top_ps < 1, top_ps.clamp(min=_LEAST_TOP_P), torch.inf)
     while True:
         # Tokens that are no likelier than a refused one would be refused too, so each redraw has fewer to pick from.
-        weights *= weights > weights.gather(1, tokens[rows, None])
-        likelier = weights.sum(-1)
-        [refused] = ((likelier >= top_ps) & (likelier > 0) & (top_ps < 1)).nonzero(as_tuple=True)
+        # A CPU compares several times as fast into floats as into booleans.
+        weights *= torch.gt(weights, weights.gather(1, drawn[:, None]), out=torch.empty_like(weights))
+        [refused] = (weights.sum(-1) >= top_ps).nonzero(as_tuple=True)
         if not len(refused):
             return tokens
-        rows, weights, top_ps, states = rows[refused], weights[refused], top_ps[refused], states[refused]
+        rows, weights, top_ps, states = (each.index_select(0, refused) for each in (rows, weights, top_ps, states))
         states += _wrapped(2 * side * _INCREMENT)
-        tokens[rows] = _draw(weights, states, side)
+        drawn = _draw(weights, states, side)
+        tokens.index_copy_(0, rows, drawn)
 
 
 def _draw(weights: Tensor, states: Tensor, side: int) -> Tensor:

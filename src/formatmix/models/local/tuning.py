@@ -18,7 +18,7 @@ class Tuning:
 # On a CPU the work in hand should fit the processor's cache. On a GPU the bounds only protect memory.
 TUNINGS = {
     "cpu": Tuning(reads_in_place=True, gathered_bytes=2**21, sampled_rows=16),
-    "gpu": Tuning(reads_in_place=False, gathered_bytes=2**28, sampled_rows=512),
+    "gpu": Tuning(reads_in_place=False, gathered_bytes=2**28, sampled_rows=1024),
 }
 
 
