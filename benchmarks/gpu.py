@@ -31,7 +31,7 @@ _TINY = _8B | {"vocab_size": 2048, "hidden_size": 64, "intermediate_size": 128, 
 _JOBS = {
     "greedy": ("--prompts 2880 --batch-size 128 256 512 1024", "--prompts 12"),
     "sampled": ("--sample --prompts 2880 --batch-size 128 256 512 1024", "--sample --prompts 12"),
-    "few-shot": ("--shots 5 --prompts 2880 --batch-size 64 128 256 512", "--shots 1 --prompts 24"),
+    "few-shot": ("--shots 5 --prompts 2880 --batch-size 64 128 256 512", "--shots 1 --prompts 360 --max-tokens 4"),
     "long": ("--max-tokens 512 --prompts 1020 --batch-size 128 256 512 1024", "--max-tokens 64 --prompts 12"),
     "training": ("--rows 2560 --batch-size 128 --micro-batch 16 32 64 128", "--rows 16 --micro-batch 8"),
 }

@@ -90,13 +90,13 @@ def at_best_batch_size(
 
 
 def measure(arguments: Sequence[object]) -> tuple[float, int]:
-    """Run one command with an empty reply cache. Returns its seconds and its peak resident bytes."""
+    """Run one command with an empty reply cache and no judge. Returns its seconds and its peak resident bytes."""
     words = [str(argument) for argument in arguments]
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile() as output:
+        # A judge would take longer than the work that is timed. The task that lm-eval runs would call it too.
+        environment = os.environ | {"FORMATMIX_CACHE": cache, "FORMATMIX_JUDGE": "none"}
         start = time.perf_counter()
-        process = psutil.Popen(
-            words, stdout=output, stderr=subprocess.STDOUT, env=os.environ | {"FORMATMIX_CACHE": cache}
-        )
+        process = psutil.Popen(words, stdout=output, stderr=subprocess.STDOUT, env=environment)
         with _sampling(partial(_resident_bytes, process)) as sizes:
             _, status = os.waitpid(process.pid, 0)
             seconds = time.perf_counter() - start

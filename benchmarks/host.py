@@ -30,7 +30,7 @@ from formatmix.pretrained.process import tune_process
 
 _DECODINGS = {"greedy": (0.0, 1.0), "sampled": (1.0, 1.0), "sampled, top-p 0.95": (1.0, 0.95)}
 """Each one's temperature and top-p."""
-_TINY_VOCABULARY, _REAL_VOCABULARY = 64, 128_256
+_TINY_VOCABULARY, _REAL_VOCABULARY = 16, 128_256
 _WIDTH = 8
 _STEP_TOKENS = 4096
 _SHARED_TOKENS = 32

@@ -111,7 +111,7 @@ def _formatmix(
     config.write_text("[models.timed]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items()))
     return [
         *(*FORMATMIX, "eval", corpus, "--split", "all", "--config", config, "--model", "timed", "--out", out),
-        *("--max-tokens", options.max_tokens, "--shots", options.shots, "--judge", "none"),
+        *("--max-tokens", options.max_tokens, "--shots", options.shots),
         *("--device", options.device, "--dtype", dtype, "--engine", engine),
     ]
 

@@ -20,7 +20,7 @@ def test_the_gpu_benchmark_runs_on_a_cpu_at_its_tiny_size(capsys, monkeypatch):
     gpu.main(["--tiny", "--device", "cpu", "--rounds", "1", "--jobs", "few-shot", "training"])
     out = capsys.readouterr().out
     assert rows(out) == ["formatmix", "generate", "formatmix", "TRL sorted+malloc"]
-    assert int(re.search(r"generate gave the same reply to (\d+) of 24 prompts", out)[1]) > 12
+    assert int(re.search(r"generate gave the same reply to (\d+) of 360 prompts", out)[1]) > 350
 
 
 def test_a_peer_gets_the_fastest_batch_size_that_works(tmp_path, monkeypatch, capsys):

@@ -21,6 +21,8 @@ class Completion:
     reply: list[int] = field(default_factory=list)
     next_tokens: tuple[tuple[str, float], ...] = ()
     """Those words with their probabilities, once the model has read the prompt."""
+    done: bool = False
+    """Whether the reply has stopped, or has reached its limit."""
     temperature: float = field(init=False)
     """Zero where the next token is not sampled."""
     takes_likeliest: bool = field(init=False)
@@ -43,11 +45,9 @@ class Completion:
     def stopped(self) -> bool:
         return bool(self.reply) and self.reply[-1] in self.stop_ids
 
-    @property
-    def done(self) -> bool:
-        return self.stopped or len(self.reply) >= self.limit
-
     def append(self, token: int) -> None:
         self.reply.append(token)
-        if self.constraint and not self.stopped:
+        is_stop = token in self.stop_ids
+        self.done = is_stop or len(self.reply) >= self.limit
+        if self.constraint and not is_stop:
             self.constraint.advance(self.reply)
