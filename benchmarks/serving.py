@@ -154,7 +154,7 @@ def main() -> None:
     )
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--concurrency", type=int, nargs="+", default=CONCURRENCIES, help="what the peers try")
-    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
 
     server = Server()

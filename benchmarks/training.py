@@ -14,7 +14,7 @@ from formatmix.core.hashing import shuffled
 from formatmix.pretrained.hardware import dtype_name
 from formatmix.pretrained.loading import choose_dtype, load_model
 from formatmix.storage.folders import Mix
-from formatmix.storage.manifests import Manifest
+from formatmix.storage.manifests import MixManifest, ModelManifest
 from formatmix.storage.store import read_manifest, write_folder
 from formatmix.training.lora import Adapted, add_adapters
 from formatmix.training.recipe import Recipe
@@ -38,7 +38,7 @@ def sample(mix: Mix, size: int, work: Path) -> Path:
     rows = shuffled(mix.rows(), "benchmark")[:size]
     if len(rows) < size:
         sys.exit(f"the bank gives {len(rows):,} rows, and {size:,} are needed")
-    write_folder(work / f"mix-{size}", Manifest(kind="mix"), {"train.jsonl": rows})
+    write_folder(work / f"mix-{size}", MixManifest(), {"train.jsonl": rows})
     return work / f"mix-{size}"
 
 
@@ -78,7 +78,7 @@ def multiply_adds(model: Any, tokens: int, targets: int) -> int:
 
 
 def print_limit(trained: Path, seconds: float, model: str, dtype: str) -> None:
-    summary = read_manifest(trained, "model").summary
+    summary = read_manifest(trained, ModelManifest).summary
     loaded = load_model(model, device="cpu", dtype=choose_dtype(dtype, "cpu"))
     rate = matrix_rate(loaded)
     needed = multiply_adds(loaded, summary["computed_tokens"], summary["target_tokens"])
