@@ -5,8 +5,11 @@ from scipy import stats
 
 from formatmix.models.local.completion import Completion
 from formatmix.models.local.sampling import choose_tokens
+from formatmix.models.local.schemas import Schemas, forbidden_tokens
 from formatmix.models.local.tuning import TUNINGS
 from formatmix.models.protocol import Request
+from formatmix.pretrained.chat import Chat
+from tests.tiny_models import tiny_tokenizer
 
 DRAWS = 20_000
 # Not a square, so the last line of the vocabulary is padded.
@@ -63,3 +66,17 @@ def test_rounding_in_the_logits_seldom_changes_a_sample():
     logits = torch.randn(5000, generator=torch.Generator().manual_seed(0))
     batch = [completion(sample, temperature=1, top_p=0.95) for sample in range(500)]
     assert (drawn(logits, batch) == drawn(logits.bfloat16(), batch)).mean() > 0.98
+
+
+def test_a_batchs_masks_are_those_that_llguidance_gives_one_by_one():
+    chat = Chat(tiny_tokenizer())
+    schemas = Schemas(chat, words=300)
+    begun, inside, broken, reasoning = (schemas.constraint('{"type": "string"}', reasoning=n == 3) for n in range(4))
+    inside.advance(chat.tokenizer.encode('"'))
+    broken.advance(chat.tokenizer.encode("7"))
+    forbidden = forbidden_tokens({0: begun, 2: inside, 3: broken, 4: reasoning}, torch.zeros(5, 300))
+    for row, constraint in {0: begun, 2: inside}.items():
+        assert forbidden[row].tolist() == [not allowed for allowed in constraint.matcher.compute_logit_bias()]
+    assert not forbidden[1].any()
+    assert broken.failure and set((~forbidden[3]).nonzero().flatten().tolist()) == chat.stop_ids
+    assert set(forbidden[4].nonzero().flatten().tolist()) == chat.stop_ids
