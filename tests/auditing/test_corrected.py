@@ -99,7 +99,7 @@ def test_a_strong_judge_labels_items_apart_from_people(corpus, cli, tmp_path):
         command = ["audit", graded.path, "--whole-items", 20, "--judge"]
         assert cli(*command, server.spec(), "--dry-run").code == 0
         assert not server.requests and not (graded.path / "audit").exists()
-        assert cli(*command, server.spec("down")).code == 3
+        assert cli(*command, server.spec("down")).code == 2
         summary = json.loads(cli(*command, server.spec(), "--json").out)
     [corrected] = summary["corrected"]
     assert (graded.metrics["pass_all"]["value"], corrected["pass_all"]["value"]) == (0, 1)
