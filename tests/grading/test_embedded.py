@@ -29,6 +29,7 @@ def tiny_judge(defaults, tmp_path, monkeypatch):
     tiny_model(vocab_size=261, max_position_embeddings=4096).save_pretrained(tmp_path / "judge")
     tiny_tokenizer(ordinary=["Yes", "No"]).save_pretrained(tmp_path / "judge")
     monkeypatch.setattr(embedded, "REPOSITORY", str(tmp_path / "judge"))
+    monkeypatch.setattr(embedded, "SIMILARITY_REPOSITORY", str(tmp_path / "judge"))
     # Random weights give both words a small share.
     monkeypatch.setattr("formatmix.grading.one_pass._LEAST_FOR_BOTH_WORDS", 0)
 
@@ -66,16 +67,16 @@ def test_a_cpu_judges_only_what_decides_a_format_and_gives_the_same_scores(tiny_
         replies[variant.prompt] = (variant.answer if reply == "gold" else reply) if variant.format == "open" else ""
     asked = []
 
-    async def log_odds(_, task, response):
+    async def features(_, task, response, by_rules):
         asked.append(response)
-        return 10 if "fine" in response else -10
+        return {"judge": 10 if "fine" in response else -10}
 
     def scored(name):
         asked.clear()
         run = formatmix.evaluate(corpus, lambda prompts: [*map(replies.get, prompts)], tmp_path / name, lazy=lazy)
         return run.metrics["formats"]["open"]["value"], len(asked)
 
-    monkeypatch.setattr(OnePassGrader, "log_odds", log_odds)
+    monkeypatch.setattr(OnePassGrader, "features", features)
     sparing = scored("sparing")
     monkeypatch.setattr(OnePassGrader, "is_slow", False)
     # Half of the replies are uncertain. Lazy asking leaves out every third reply that could not matter.

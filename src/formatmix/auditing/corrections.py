@@ -34,7 +34,7 @@ def labelled_items(items: Sequence[Sequence[Case]], labels: Labels, paraphrases:
     `items` holds each item's cases, in a random order of items. Only a beginning of that order is a random sample: the
     items that checkers skip, or whose replies have changed since, are not like the others.
     """
-    labelled = {}
+    labelled: dict[str, LabelledItem] = {}
     for cases in items:
         credits, grades = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
         for case in cases:

@@ -89,7 +89,8 @@ def with_exchange(row: ChatRow, prompt: str, reply: str) -> ChatRow:
         after_prompt = row["prompt"][len(row["prompt"].rstrip()) :]
         before_reply = row["completion"][: -len(row["completion"].lstrip()) or None]
         return row | {"prompt": prompt + after_prompt, "completion": before_reply + reply}
-    emptied = {field: empty for field, empty in (("input", ""), ("history", [])) if row.get(field)}
+    empty_values: dict[str, object] = {"input": "", "history": []}
+    emptied = {field: empty for field, empty in empty_values.items() if row.get(field)}
     return row | emptied | {"instruction": prompt, "output": reply}
 
 

@@ -70,7 +70,7 @@ class _Tally:
 
 def _take_deciding(tallies: Iterable[_Tally], paraphrases: int) -> dict[int, _Tally]:
     """The waiting replies that must be read whatever the judge says of the others, each with its tally."""
-    deciding = {}
+    deciding: dict[int, _Tally] = {}
     for tally in tallies:
         count = tally.short_of_settled(paraphrases)
         deciding |= dict.fromkeys(tally.waiting[:count], tally)

@@ -69,8 +69,7 @@ def metrics_file(
         samples=settings.samples,
         framed=framed_ids(variants),
     )
-    figures = metrics(scores, manifest.summary.corpus)
-    figures["diagnosis"] = Diagnosis.of(scores).findings
+    figures = metrics(scores, manifest.summary.corpus, Diagnosis.of(scores).findings)
     return json.dumps(figures, indent=2, allow_nan=False) + "\n"
 
 

@@ -1,39 +1,55 @@
-"""Turn a judge's log-odds and the rules' guess into the probability that a person would credit the reply.
+"""Turn what is known of an uncertain reply into the probability that a person would credit it.
 
-A small chat model ranks replies well, but its own probabilities are far from people's. This logistic regression
-corrects them. `python -m benchmarks.judge` fits the weights.
+A small chat model ranks replies well, but its own probabilities are far from people's. A logistic regression corrects
+them. `python -m benchmarks.judge fit` gives its weights.
 """
 
 import math
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from formatmix.grading.free_text import NO_MATCH
-from formatmix.grading.task import Grade, Task
+from formatmix.grading.task import Grade
 
 MOST_LOG_ODDS = 10.0
 
 WEIGHTS = {
-    "constant": -1.0,
-    "judge": 0.5,
-    "rules_credit": 2.5,
-    "rules_object": -1.0,
-    "number_in_answer": -0.5,
+    "constant": -0.4,
+    "judge": 0.38,
+    "rules_credit": 2.13,
+    "has_wrong_options": -0.5,
+    "similarity": 2.0,
+    "lead": 3.2,
 }
+WEIGHTS_WITHOUT_SIMILARITY = {"constant": 0.0, "judge": 0.34, "rules_credit": 2.31}
+"""For a judge that the user names, which must also work where no local model can run."""
 
 
-def features(task: Task, by_rules: Grade, log_odds: float) -> dict[str, float]:
-    """What is known of an uncertain reply, by the names of the weights."""
-    is_credited = by_rules.outcome == "correct"
-    found_nothing = by_rules == NO_MATCH or by_rules.outcome == "truncated" or not by_rules.is_readable
-    return {
+class Nearness(NamedTuple):
+    """How alike a reply is to the answers, as cosines of their embeddings."""
+
+    to_answer: float
+    to_wrong_option: float | None
+    """To the nearest one. None where the question has no wrong options."""
+
+
+def features(by_rules: Grade, log_odds: float, nearness: Nearness | None) -> dict[str, float]:
+    """The regression's inputs, by the names of the weights."""
+    known = {
         "constant": 1.0,
         "judge": max(-MOST_LOG_ODDS, min(MOST_LOG_ODDS, log_odds)),
-        "rules_credit": float(is_credited),
-        # The rules saw another value, a wrong option, a denial or a hedge.
-        "rules_object": float(not is_credited and not found_nothing),
-        # The rules compare numbers well, and so miss fewer right answers that hold one.
-        "number_in_answer": float(not is_credited and any(map(str.isdigit, task.answer))),
+        "rules_credit": float(by_rules.outcome == "correct"),
+    }
+    if nearness is None:
+        return known
+    to_answer, to_wrong_option = nearness
+    return known | {
+        # An exam has one intended answer. For a question from everyday life, people also accept others.
+        "has_wrong_options": float(to_wrong_option is not None),
+        "similarity": to_answer,
+        "lead": 0.0 if to_wrong_option is None else to_answer - to_wrong_option,
     }
 
 
-def probability(known: dict[str, float]) -> float:
-    return 1 / (1 + math.exp(-sum(WEIGHTS[name] * value for name, value in known.items())))
+def probability(known: Mapping[str, float]) -> float:
+    weights = WEIGHTS if "similarity" in known else WEIGHTS_WITHOUT_SIMILARITY
+    return 1 / (1 + math.exp(-sum(weights[name] * value for name, value in known.items())))

@@ -1,4 +1,4 @@
-"""The default judge's model: a free chat model that runs on this machine, on a GPU that has room or else on the CPU."""
+"""The default judge's two models, which are free and run on this machine: a chat model and an embedding model."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -8,17 +8,22 @@ from pydantic import JsonValue
 
 from formatmix.core.progress import log
 from formatmix.core.prose import counted
+from formatmix.grading.calibration import Nearness
+from formatmix.grading.judge_prompt import excerpt
 from formatmix.grading.settings import EMBEDDED
+from formatmix.grading.task import Task
 from formatmix.models.handle import ModelHandle
 from formatmix.models.local import open_local
+from formatmix.models.local.similarity import SimilarityModel, similarities
 from formatmix.models.money import estimate_tokens
-from formatmix.models.protocol import Model, Reply, Request
+from formatmix.models.protocol import Reply, Request
 from formatmix.models.session import Session
 from formatmix.pretrained.hardware import INT8, roomiest_device
 from formatmix.pretrained.weights import locate
 
 REPOSITORY = "HuggingFaceTB/SmolLM3-3B"
-# Its weights in bfloat16, and a small KV cache.
+SIMILARITY_REPOSITORY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# The chat model's weights in bfloat16, and a small KV cache.
 _GPU_BYTES = 8 * 2**30
 _WINDOW = 2048
 # Measured in int8 on one AVX2 core. A processor with newer instructions is faster.
@@ -30,18 +35,25 @@ _TEMPLATE_TOKENS = 12
 def embedded_identity() -> dict[str, JsonValue]:
     """Raises InputError where the model cannot be had. Downloads no weights."""
     # The device and its number format are left out, so that runs from different machines can be compared.
-    return {"model": REPOSITORY, "weights": locate(REPOSITORY).fingerprint()}
+    return {
+        "model": REPOSITORY,
+        "weights": locate(REPOSITORY).fingerprint(),
+        "similarity": dict(SimilarityModel(SIMILARITY_REPOSITORY).identity),
+    }
 
 
 class EmbeddedJudge:
-    """A `Model` that chooses its device at its first use. The model under test has taken its memory by then."""
+    """The chat model, on a GPU that has room for it or else on the CPU.
+
+    It chooses the device at its first use, because the model under test has taken its memory by then.
+    """
 
     name, window = EMBEDDED, _WINDOW
 
     def __init__(self, session: Session) -> None:
         self.identity: Mapping[str, JsonValue] = embedded_identity()
         self._session = session
-        self._model: Model | None = None
+        self._similarity = session.cached(SimilarityModel(SIMILARITY_REPOSITORY))
 
     @cached_property
     def _device(self) -> str:
@@ -76,8 +88,13 @@ class EmbeddedJudge:
         )
 
     async def ask(self, request: Request) -> Reply:
-        self._model = self._model or await self._handle.open()
-        return await self._model.ask(request)
+        return await (await self._handle.open()).ask(request)
+
+    async def nearness(self, task: Task, reply: str) -> Nearness:
+        answers = [task.answer, *task.aliases]
+        texts = [excerpt(text) for text in (*answers, *task.distractors)]
+        cosines = await similarities(await self._similarity.open(), excerpt(reply), texts)
+        return Nearness(max(cosines[: len(answers)]), max(cosines[len(answers) :], default=None))
 
     async def close(self) -> None:
-        """The session closes the model behind it."""
+        """The session closes the models behind it."""

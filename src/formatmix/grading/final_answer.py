@@ -71,6 +71,7 @@ def last_step(reply: ReplyText) -> ReplyText | None:
     """
     steps = [span for span in _sentences(reply) if not _CHECKS.match(reply.lower, span[0])]
     results = [result for span in steps for result in _RESULT.finditer(reply.text, *span)]
+    last: int | None
     if results:
         # In `= 2/3 ≈ 0.7` the exact value is the result.
         is_rounding = results[-1][0].startswith("≈") and len(results) > 1

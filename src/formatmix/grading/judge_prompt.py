@@ -56,7 +56,12 @@ def judge_prompt(task: Task, reply: str) -> str:
     question = _one_line(task.question)
     if len(question) > _QUESTION_CHARACTERS:
         question = "…" + question[-_QUESTION_CHARACTERS:]
-    return _layout(question, _key(task), _both_ends(_one_line(reply), _REPLY_CHARACTERS))
+    return _layout(question, _key(task), excerpt(reply))
+
+
+def excerpt(text: str) -> str:
+    """As much of a reply as the judge reads."""
+    return _both_ends(_one_line(text), _REPLY_CHARACTERS)
 
 
 def _key(task: Task) -> str:

@@ -42,6 +42,12 @@ def _request(task: Task, response: str) -> Request:
     return next_token_request(judge_prompt(task, final_text(response) or ""), YES_AND_NO, CONTEXT)
 
 
+def _version() -> str:
+    """A short hash of the prompt and the calibration."""
+    turns = [turn.content for turn in CONTEXT]
+    return digest([turns, calibration.WEIGHTS, calibration.WEIGHTS_WITHOUT_SIMILARITY])[:12]
+
+
 class OnePassGrader:
     def __init__(self, judge: Model) -> None:
         self._judge, self.window = judge, judge.window
@@ -51,7 +57,7 @@ class OnePassGrader:
             judges=[judge.name],
             judge_all=False,
             judge_models=[dict(judge.identity)],
-            judge_prompts=digest([[turn.content for turn in CONTEXT], calibration.WEIGHTS])[:12],
+            judge_prompts=_version(),
         )
 
     @property
@@ -69,13 +75,21 @@ class OnePassGrader:
         if not is_for_the_judge(task, by_rules):
             return by_rules
         try:
-            log_odds = await self.log_odds(task, response)
+            features = await self.features(task, response, by_rules)
         except RequestError as error:
             return Grade("error", False, f"the judge failed: {error}", self._judge.name)
-        probability = round(calibration.probability(calibration.features(task, by_rules, log_odds)), 3)
+        probability = round(calibration.probability(features), 3)
         return _grade(by_rules, probability, self._judge.name)
 
-    async def log_odds(self, task: Task, response: str) -> float:
+    async def features(self, task: Task, response: str, by_rules: Grade) -> dict[str, float]:
+        """What the calibration weighs."""
+        log_odds, nearness = await self._log_odds(task, response), None
+        # An option's letter or a verdict has no meaning to compare a reply with.
+        if isinstance(self._judge, EmbeddedJudge) and FORMATS[task.format].reply == "text":
+            nearness = await self._judge.nearness(task, final_text(response) or "")
+        return calibration.features(by_rules, log_odds, nearness)
+
+    async def _log_odds(self, task: Task, response: str) -> float:
         """How much likelier the judge is to say Yes than No."""
         prompt = _request(task, response).prompt
         if self._gives_logprobs:

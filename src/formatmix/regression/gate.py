@@ -115,7 +115,7 @@ class StoppingGate:
         regrades_base = deciding.grader != base.manifest.settings.grader or base.manifest.edited
         return cls(base, evaluation, settings, questions, scores, regrades_base)
 
-    def _scores(self, items: Sequence[Item], responses: Sequence[Response]) -> Scores:
+    def _scores(self, items: Sequence[Item], responses: Iterable[Response]) -> Scores:
         like = self.base_scores
         return Scores.tally(items, responses, formats=like.formats, paraphrases=like.paraphrases, samples=like.samples)
 

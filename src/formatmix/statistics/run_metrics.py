@@ -17,7 +17,16 @@ from formatmix.statistics.intervals import (
     wilson,
 )
 from formatmix.statistics.parts import bank_coverage, by_part
-from formatmix.statistics.result_types import Disagreement, Figure, Metrics, Range, SelectionBias, Share, Shares
+from formatmix.statistics.result_types import (
+    CauseFinding,
+    Disagreement,
+    Figure,
+    Metrics,
+    Range,
+    SelectionBias,
+    Share,
+    Shares,
+)
 from formatmix.storage.manifests import CorpusManifest
 
 
@@ -66,7 +75,7 @@ def _share_of_replies(top_i: Integers, bottom_i: Integers) -> Figure:
     """A share of replies or of pairs. Those of one item go together, so the items are what is resampled."""
     sums = resampled_sums(np.stack([top_i, bottom_i], axis=1).astype(np.float64), np.random.default_rng(0))
     figure = percentile(ratio(top_i.sum(), bottom_i.sum()), ratio(sums[:, 0], sums[:, 1]))
-    return allow_for_unseen(figure, np.count_nonzero(bottom_i))
+    return allow_for_unseen(figure, int(np.count_nonzero(bottom_i)))
 
 
 def _independent_robustness(scores: Scores) -> Figure:
@@ -155,7 +164,7 @@ def selection_bias(runs: Sequence[Scores]) -> SelectionBias | None:
     }
 
 
-def metrics(scores: Scores, corpus: CorpusManifest | None = None) -> Metrics:
+def metrics(scores: Scores, corpus: CorpusManifest | None = None, diagnosis: Sequence[CauseFinding] = ()) -> Metrics:
     """What `metrics.json` holds. `corpus` is what the run keeps of its corpus's manifest."""
     settled, scored = scores.where(scores.settled_i), scores.where(scores.scored_i)
     return {
@@ -166,6 +175,7 @@ def metrics(scores: Scores, corpus: CorpusManifest | None = None) -> Metrics:
         "robustness_if_independent": _independent_robustness(scored),
         "accuracy": {name: _accuracy([scored], name) for name in scores.formats},
         "disagreement": _disagreement(scored),
+        "diagnosis": list(diagnosis),
         "outcomes": {
             name: {outcome: int((scores.outcome_ifp[:, f] == code).sum()) for code, outcome in enumerate(OUTCOMES)}
             for f, name in enumerate(scores.formats)
