@@ -2,14 +2,19 @@ PYTHON ?= python3
 BANK ?= src/formatmix/banks/bundled.csv
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+# Each worker gets one thread, and a file's tests stay together so that its fixtures are made once.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint bench bench-gpu lock
+.PHONY: demo test test-quick lint bench bench-gpu lock
 
 demo: .venv/local
 	$(BIN)/formatmix run --config examples/demo.toml --out demo
 
 test: .venv/dev
-	$(BIN)/pytest
+	$(PYTEST)
+
+test-quick: .venv/dev
+	$(PYTEST) -m "not slow"
 
 lint: .venv/dev
 	$(BIN)/ruff check .

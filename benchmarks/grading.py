@@ -1,6 +1,6 @@
 """Measure the rule grader beside simple peers: agreement with people, replies a second, and the slowest long reply.
 
-    python -m benchmarks.grading [LABELLED.jsonl ...] [--exams FOLDER] [--embedded] [--half held-out] [--rounds 3]
+    python -m benchmarks.grading [LABELLED.jsonl ...] [--exams FOLDER] [--half held-out] [--rounds 3]
 
 A labelled file is input for `formatmix grade` with a boolean `correct` on each line. A hash of the question splits it
 into the half that the rules were written against and a held-out half. Inspect's matchers join in where it is installed.
@@ -50,8 +50,8 @@ SHAPES = [
 ]  # fmt: skip
 
 
-def ours(*judges: str) -> Grader:
-    return lambda lines: [line["outcome"] == "correct" for line in grade(lines, judges=judges)]
+def by_rules(lines: list[Line]) -> list[bool]:
+    return [line["outcome"] == "correct" for line in grade(lines, judges=["none"])]
 
 
 def matcher(matches: Callable[[str, str], bool]) -> Grader:
@@ -67,7 +67,7 @@ def words(text: str) -> list[str]:
 
 def graders() -> dict[str, Grader]:
     found = {
-        "rules": ours(),
+        "rules": by_rules,
         "exact match": matcher(lambda reply, gold: words(reply) == words(gold)),
         "containment": matcher(lambda reply, gold: " ".join(words(gold)) in " ".join(words(reply))),
         "half the words": matcher(lambda reply, gold: 2 * len({*words(gold)} & {*words(reply)}) >= len({*words(gold)})),
@@ -91,13 +91,14 @@ def half_of(line: Line) -> str:
 
 
 def show_agreement(sets: dict[str, list[Line]], halves: list[str], peers: dict[str, Grader]) -> None:
-    print(f"\n| Cohen's κ | replies | {' | '.join(peers)} | rules sure | right when sure |")
+    print(f"\n| Cohen's κ | replies | {' | '.join(peers)} | rules certain | right when certain |")
     print("|---" * (len(peers) + 4) + "|")
     for name, half in product(sets, halves):
         lines = [line for line in sets[name] if half_of(line) == half]
         labels = [line["correct"] for line in lines]
         kappas = " | ".join(f"{kappa(peer(lines), labels):.3f}" for peer in peers.values())
-        sure = [(line["outcome"] == "correct") == line["correct"] for line in grade(lines) if line["sure"]]
+        graded = grade(lines, judges=["none"])
+        sure = [(line["outcome"] == "correct") == line["correct"] for line in graded if line["sure"]]
         shares = f"{len(sure) / len(lines):.1%} | {statistics.fmean(sure):.1%}"
         print(f"| {name}, {half} half | {len(lines):,} | {kappas} | {shares} |", flush=True)
 
@@ -152,7 +153,6 @@ def main() -> None:
     parser.add_argument("--characters", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--exams", type=Path)
-    parser.add_argument("--embedded", action="store_true")
     parser.add_argument("--half", nargs="+", choices=HALVES, default=HALVES)
     arguments = parser.parse_args()
     tune_process()
@@ -161,9 +161,7 @@ def main() -> None:
     sets = {path.stem: list(read_lines(path, json.loads)) for path in arguments.labelled}
     sets |= {"exam answers": exam_answers(arguments.exams)} if arguments.exams else {}
     if sets:
-        show_agreement(
-            sets, arguments.half, ({"embedded judge": ours("embedded")} if arguments.embedded else {}) | peers
-        )
+        show_agreement(sets, arguments.half, peers)
     if arguments.rounds:
         show_speed(arguments.replies, arguments.rounds, peers)
         show_slowest(arguments.characters)

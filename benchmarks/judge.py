@@ -105,9 +105,7 @@ def _kappa_with_interval(graded: list[Line]) -> str:
 
 def measure(sets: dict[str, list[Line]]) -> None:
     sets["exam answers in Chinese"] = [line for line in sets["exam answers"] if line["lang"] == "zh"]
-    print(
-        "| held-out set | replies | κ, default | κ, rules | labels credit | default | rules | certain | of those, right |"
-    )
+    print("| set | replies | κ | κ of the rules | labels credit | we credit | rules credit | certain | right if so |")
     print("|---" * 9 + "|")
     for name, lines in sets.items():
         judged, by_rules = grade(lines, judges=["embedded"]), grade(lines, judges=["none"])

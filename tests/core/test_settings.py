@@ -33,6 +33,7 @@ PARTICULAR = {
     "paraphrases": {"paraphrases": 2},
     "replay_prompts": {"replay_prompts": "other", "model": "other"},
     "replay_ratio": {"replay_ratio": 0.125, "model": "other"},
+    "report_to": {"report_to": ["tensorboard"]},
     "system": {"system": "- Say 'hi', and {nothing} $else.\n请简短。"},
     "thinking": {"thinking": False},
 }

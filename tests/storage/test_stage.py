@@ -25,7 +25,7 @@ def test_finished_work_is_left_alone_and_overwrite_does_it_again(command, cli, t
         arguments = {
             "build": [write_bank(tmp_path / "bank.jsonl", 5)],
             "mix": [sum_corpus(tmp_path / "corpus", train=2, test=1).path, "--strategy", "full"],
-            "guard": [server.spec("base"), server.spec("tuned"), "--guard-limit", 2],
+            "guard": [server.spec("base"), server.spec("tuned"), "--guard-limit", 2, "--trust-cache"],
         }
         line = (command, *arguments[command], "--out", out)
         code = cli(*line).code

@@ -8,7 +8,7 @@ import re
 import signal
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import sympy
 from sympy.parsing import sympy_parser as parser
@@ -65,12 +65,23 @@ def _compare(first: str, second: str) -> str:
         return "other"
 
 
+def _end_after(seconds: int, nowhere: TextIO) -> None:
+    """End this process after that long, even inside one huge multiplication. 0 lifts the limit."""
+    if sys.platform != "win32":
+        # This timer counts processor time, so a grade does not depend on how busy the machine is.
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
+    else:
+        faulthandler.cancel_dump_traceback_later()
+
+
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with Path(os.devnull).open("w") as nowhere:
         sys.stderr = nowhere
         for line in sys.stdin:
-            faulthandler.dump_traceback_later(_SECONDS, exit=True, file=nowhere)
+            _end_after(_SECONDS, nowhere)
             wanted, *others = json.loads(line)
             print(json.dumps([_compare(wanted, other) for other in others]), flush=True)
-            faulthandler.cancel_dump_traceback_later()
+            _end_after(0, nowhere)

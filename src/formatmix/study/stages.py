@@ -24,6 +24,7 @@ from formatmix.mixing.blend import read_chat
 from formatmix.mixing.choosing import CONTROLS
 from formatmix.mixing.mix import Mixing
 from formatmix.mixing.replay import replay_prompts
+from formatmix.models.next_token import NoLogprobsError
 from formatmix.models.session import Session
 from formatmix.pretrained.templates import has_thinking_switch
 from formatmix.pretrained.weights import locate
@@ -130,6 +131,7 @@ class _ModelStudy:
     session: Session
     failures: list[FailedRepliesError] = field(default_factory=list)
     """A few failed requests do not hold up the other stages."""
+    gives_logprobs: bool = True
 
     @contextmanager
     def _failures_noted(self) -> Iterator[None]:
@@ -149,12 +151,21 @@ class _ModelStudy:
         with self._failures_noted():
             evaluation.run(questions, out)
 
+    def _score_test_items(self, model: str, name: str) -> None:
+        questions, out = Questions.of_corpus(self.corpus, "test"), self.folder / "runs" / name
+        try:
+            self._evaluate(model, questions, out, first_letter=self.gives_logprobs)
+        except NoLogprobsError:
+            log.warning("the server gives no logprobs, so only the guard checks that replies begin with a letter")
+            self.gives_logprobs = False
+            self._evaluate(model, questions, out)
+
     def _score(self, model: str, name: str) -> None:
-        self._evaluate(model, Questions.of_corpus(self.corpus, "test"), self.folder / "runs" / name, first_letter=True)
+        self._score_test_items(model, name)
         for bank, questions in self.transfer.items():
             out, as_is = self.folder / "transfer" / bank / name, questions.training is None
             # Few-shot examples come from a corpus's own training split, which another bank need not have.
-            self._evaluate(model, questions, out, as_is=as_is, shots=0, first_letter=True)
+            self._evaluate(model, questions, out, as_is=as_is, shots=0, first_letter=self.gives_logprobs)
 
     def _mix_all(self, trials: Sequence[Trial]) -> None:
         study, mixes, ranking = self.study, self.folder / "mixes", self.folder / "base-on-train"
