@@ -8,11 +8,15 @@ from http.client import HTTPConnection
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import pytest
+
 from formatmix.auditing.folder import audit
 from formatmix.auditing.labels import LABELS
 from formatmix.auditing.server import MAX_BODY
 from tests.reporting.made_up import made_up_run, solving
 from tests.samples import sum_corpus
+
+pytestmark = pytest.mark.slow
 
 
 @contextmanager

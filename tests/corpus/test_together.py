@@ -92,6 +92,7 @@ def test_the_pool_gives_wrong_options_to_an_item_that_has_only_its_answer(pool, 
     assert len(pool.requests) == len(pool.asked("distract")) == 1
 
 
+@pytest.mark.slow
 def test_a_real_small_model_gives_only_readable_replies(tmp_path):
     """Without the schemas, this model copies the prompt's pattern and no reply of it can be read."""
     item = Item(id="1", question="Bees collect which sweet liquid?", options=("nectar", "sap"), answer="A")

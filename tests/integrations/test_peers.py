@@ -12,6 +12,8 @@ from formatmix.mixing.mix import mix
 from formatmix.storage.folders import Run
 from tests.samples import SMALL_MODEL, sum_corpus
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def corpus(tmp_path):

@@ -25,6 +25,8 @@ from tests.manual.stand_ins import (
     write_own_files,
 )
 
+pytestmark = pytest.mark.slow
+
 TUTORIAL = "docs/guide.md"
 
 NOT_RUN = {
@@ -90,7 +92,6 @@ def formats_are_taken_away(monkeypatch):
         remove()
 
 
-@pytest.mark.slow
 def test_the_tutorial_leaves_what_it_speaks_of(after_the_tutorial):
     named = ("corpus/variants.jsonl", "report.html", "job/report.html", "job/models/full/adapter_config.json")
     assert [name for name in named if not (after_the_tutorial / name).is_file()] == []
@@ -100,7 +101,6 @@ def test_the_tutorial_leaves_what_it_speaks_of(after_the_tutorial):
         assert json.loads((after_the_tutorial / folder / "manifest.json").read_text())["complete"]
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("formats_are_taken_away")
 @pytest.mark.parametrize("page", [page for page in PAGES if page != TUTORIAL and runnable(page)])
 def test_the_examples_of_a_page_run_in_order(page, after_the_tutorial, reader_in, model, tmp_path):
@@ -112,7 +112,6 @@ def test_the_examples_of_a_page_run_in_order(page, after_the_tutorial, reader_in
         reader.follow(example)
 
 
-@pytest.mark.slow
 def test_the_quick_start_script(model, tmp_path, monkeypatch, capsys):
     write_bank(tmp_path / "bank.csv", first=0, count=8)
     monkeypatch.setattr(sys, "argv", ["quick_start.py", *map(str, [tmp_path / "bank.csv", tmp_path / "work", model])])

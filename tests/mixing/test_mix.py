@@ -72,6 +72,7 @@ def test_matched_repeats_mcq_rows_evenly(corpus, tmp_path):
     assert set(Counter(row.variant_id for row in rows).values()) == {1, 2}
 
 
+@pytest.mark.slow
 def test_matched_can_match_tokens(corpus, tmp_path):
     full = mix(corpus, "full", tmp_path / "full")
     matched = mix(corpus, "matched", tmp_path / "mix", match=full, match_tokens=SMALL_MODEL)

@@ -17,6 +17,8 @@ from tests.models.asking import configure
 from tests.samples import sum_corpus
 from tests.scripted_server import FAULTS, ScriptedServer, status
 
+pytestmark = pytest.mark.slow
+
 ITEMS = 60
 VARIANTS = 12 * ITEMS
 

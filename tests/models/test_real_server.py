@@ -13,6 +13,8 @@ from formatmix import Run, Session, evaluate
 from tests.samples import SMALL_MODEL, sum_corpus
 from tests.tiny_models import save_tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):

@@ -12,6 +12,8 @@ from formatmix.pretrained.chat import Chat
 from tests.samples import SMALL_MODEL
 from tests.tiny_models import tiny_model
 
+pytestmark = pytest.mark.slow
+
 CONTROL = ["<s>", "</s>", "<end>", "<system>", "<user>", "<assistant>"]
 EACH = "{% for m in messages %}{{ '<' + m.role + '>' }}"
 ASK = "{% endfor %}{{ '<assistant>' if add_generation_prompt }}"

@@ -20,6 +20,8 @@ from tests.models.local.asking import PROMPTS, ask, one_by_one, opened
 from tests.tiny_models import TEMPLATE, TINY, save_tiny_model, tiny_tokenizer
 from tests.training.rows import ROWS, write_mix
 
+pytestmark = pytest.mark.slow
+
 IDS = torch.tensor([[5, 6, 7, 8]])
 COMPOSITES = {
     "mistral3": (

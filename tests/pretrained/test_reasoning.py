@@ -14,6 +14,8 @@ from formatmix.pretrained.weights import locate
 from tests.models.local.asking import ask, opened
 from tests.tiny_models import TEMPLATE, published_template, save_tiny_model, tiny_model, tiny_tokenizer
 
+pytestmark = pytest.mark.slow
+
 THINK = {"ordinary": ["<think>", "</think>"]}
 TOKENS = {
     "gptoss": {"special": ["<|start|>", "<|end|>", "<|channel|>", "<|message|>", "<|return|>"], "eos": "<|return|>"},

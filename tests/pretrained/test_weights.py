@@ -2,7 +2,11 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.samples import SMALL_MODEL
+
+pytestmark = pytest.mark.slow
 
 _FETCH = """
 import asyncio, sys

@@ -18,6 +18,8 @@ from tests.corpus.scripted_pool import ScriptedPool
 from tests.tiny_models import save_tiny_model
 from tests.training.test_tracking import logged
 
+pytestmark = pytest.mark.slow
+
 SHORT = ("--max-tokens", 3, "--replay-max-tokens", 3, "--guard-max-tokens", 3, "--guard-limit", 2)
 QUICK = (*SHORT, "--judge", "none", "--paraphrases", 1, "--learning-rate", 0.01, "--test-fraction", 0.4)
 ONE_BANK = ("--transfer", "none")
@@ -205,7 +207,6 @@ def test_the_papers_recipe_runs_scaled_down_with_stand_in_models(bank, model, cl
     assert (tmp_path / "job" / "report.html").is_file()
 
 
-@pytest.mark.slow
 def test_by_default_a_study_has_a_control_a_second_bank_and_first_letters(bank, model, cli, tmp_path):
     out = tmp_path / "job"
     shown = cli("run", bank, "--model", model, "--out", out, "--lazy", "--report-to", "tensorboard", *QUICK)

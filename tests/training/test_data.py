@@ -10,6 +10,8 @@ from formatmix.training.recipe import Recipe, learning_rate_factor
 from tests.tiny_models import published_template, tiny_tokenizer
 from tests.training.rows import ROWS, row, write_mix
 
+pytestmark = pytest.mark.slow
+
 
 def training_set(folder, rows=ROWS, context=None, max_length=None):
     return TrainingSet(Mix(write_mix(folder, rows)), Chat(tiny_tokenizer()), context=context, max_length=max_length)

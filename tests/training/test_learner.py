@@ -20,6 +20,8 @@ from formatmix.training.recipe import Recipe
 from tests.tiny_models import FALLBACK, FAMILIES, tiny_model, tiny_tokenizer
 from tests.training.rows import ROWS
 
+pytestmark = pytest.mark.slow
+
 BATCH = [example for row in Chat(tiny_tokenizer()).examples([row.messages for row in ROWS]) for example in row]
 TOKENS = sum(len(example.ids) for example in BATCH)
 

@@ -26,6 +26,8 @@ from tests.samples import SMALL_MODEL, sum_corpus
 from tests.tiny_models import FALLBACK, TEMPLATE, save_tiny_model
 from tests.training.rows import ROWS, row, write_mix
 
+pytestmark = pytest.mark.slow
+
 SHORT = Recipe(batch_size=4, epochs=2)
 
 

@@ -14,6 +14,8 @@ from formatmix.models.protocol import Request
 from tests.models.local.asking import PROMPTS, ask_model, one_by_one
 from tests.tiny_models import FALLBACK, tiny_model, tiny_tokenizer
 
+pytestmark = pytest.mark.slow
+
 REQUESTS = [Request(prompt, 10) for prompt in PROMPTS]
 
 

@@ -12,6 +12,7 @@ from formatmix.models.protocol import Request
 from tests.tiny_models import save_tiny_model
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(find_spec("ray") is None, reason="needs formatmix[ray]"),
     pytest.mark.filterwarnings("ignore::DeprecationWarning:ray"),
 ]

@@ -15,6 +15,8 @@ from formatmix.models.local.tuning import TUNINGS
 from formatmix.models.protocol import Request
 from tests.tiny_models import tiny_model
 
+pytestmark = pytest.mark.slow
+
 ROOMY = Capacity(slots=4096, tokens=640, rows=384)
 # One token in sixteen ends a reply, so replies end at different steps.
 STOPS = frozenset(range(2, 259, 16))

@@ -3,6 +3,8 @@ import torch
 
 from formatmix.models.local.linear import Int8Inputs, PackedLinear, can_pack, spare_rows
 
+pytestmark = pytest.mark.slow
+
 
 def test_products_come_in_few_sizes():
     assert {rows + spare_rows(rows) for rows in range(1, 641)} == {*range(1, 16), *range(16, 641, 16)}

@@ -19,6 +19,8 @@ from formatmix.storage.store import write_manifest
 from tests.models.local.asking import PROMPTS, ask, one_by_one, opened
 from tests.tiny_models import FALLBACK, TEMPLATE, save_tiny_model, tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def llama(tmp_path_factory):

@@ -10,6 +10,8 @@ from formatmix.models.protocol import Request, RequestError
 from tests.models.local.asking import ask
 from tests.tiny_models import FALLBACK, save_tiny_model, tiny_model, tiny_tokenizer
 
+pytestmark = pytest.mark.slow
+
 SCHEMA = json.dumps(
     {
         "type": "object",

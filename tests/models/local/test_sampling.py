@@ -11,6 +11,8 @@ from formatmix.models.protocol import Request
 from formatmix.pretrained.chat import Chat
 from tests.tiny_models import tiny_tokenizer
 
+pytestmark = pytest.mark.slow
+
 DRAWS = 20_000
 # Not a square, so the last line of the vocabulary is padded.
 LOGITS = 1.5 * torch.randn(23, generator=torch.Generator().manual_seed(0))
