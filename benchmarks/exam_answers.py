@@ -1,8 +1,9 @@
 """Model-labelled free answers to exam questions, in English and Chinese.
 
-`exam_answers.jsonl` holds no question or gold answer. Each line names a row of MMLU-Pro, of CMMLU or of the replies
-published with MMLU-Pro. A model wrote each `response` before it saw the options, and then labelled it against the gold
-answer. A `passage` is the part of a published reply that comes before its pick of a letter.
+`exam_answers.jsonl` holds no question or gold answer. Each line names a row of MMLU, MMLU-Pro, CMMLU or the replies
+published with MMLU-Pro. A `response` with a `model` is that small model's reply to the open question. A large model
+wrote each other `response` before it saw the options. A `passage` is the part of a published reply that comes before
+its pick of a letter. The large model labelled them all against the gold answer.
 """
 
 import csv
@@ -22,10 +23,9 @@ def rows(path: Path) -> list[Line]:
     if path.suffix == ".jsonl":
         return list(read_lines(path, json.loads))
     with path.open(encoding="utf-8", newline="") as file:
-        return [
-            {"question": row["Question"], "options": [row[letter] for letter in "ABCD"], "answer": row["Answer"]}
-            for row in csv.DictReader(file)
-        ]
+        # MMLU has no header. CMMLU has one, and a number before each question.
+        cells = [row[-6:] for row in csv.reader(file) if row[-1] != "Answer"]
+    return [{"question": question, "options": options, "answer": answer} for question, *options, answer in cells]
 
 
 def exam_answers(data: Path) -> list[Line]:
@@ -36,5 +36,6 @@ def exam_answers(data: Path) -> list[Line]:
         response = label.get("response") or row["response"][slice(*label["passage"])]
         gold = row["options"][LETTERS.index(row["answer"])]
         asked = {"format": "open", "question": row["question"], "options": row["options"], "answer": gold}
-        lines.append(asked | {"response": response, "correct": label["correct"]})
+        known = {name: label[name] for name in ("correct", "model", "finish_reason") if name in label}
+        lines.append(asked | {"response": response} | known)
     return lines

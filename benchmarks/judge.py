@@ -24,6 +24,7 @@ from benchmarks.exam_answers import Line, exam_answers
 from benchmarks.grading import half_of, kappa
 from formatmix.core.hashing import draw
 from formatmix.core.jsonl import read_lines
+from formatmix.core.text import language_of
 from formatmix.grading import calibration
 from formatmix.grading.embedded import EmbeddedJudge
 from formatmix.grading.files import grade, tasks_of
@@ -51,7 +52,6 @@ def labelled_sets(data: Path, half: str) -> dict[str, list[Line]]:
     for line in exam_answers(data):
         if half_of(line) == half:
             sets["small models' exam answers" if line.get("model") else "exam answers"].append(line)
-    # People often forgive a hedge or a lost sign, and the traps keep the fit from learning that.
     traps = [line for file in sorted(data.glob("grading/traps*.jsonl")) for line in read_lines(file, json.loads)]
     sets["traps"] = [line for line in traps if half_of(line) == half]
     return sets
@@ -104,7 +104,7 @@ def _kappa_with_interval(graded: list[Line]) -> str:
 
 
 def measure(sets: dict[str, list[Line]]) -> None:
-    sets["exam answers in Chinese"] = [line for line in sets["exam answers"] if line["lang"] == "zh"]
+    sets["exam answers in Chinese"] = [line for line in sets["exam answers"] if language_of(line["question"]) == "zh"]
     print("| set | replies | κ | κ of the rules | labels credit | we credit | rules credit | certain | right if so |")
     print("|---" * 9 + "|")
     for name, lines in sets.items():

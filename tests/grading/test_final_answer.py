@@ -134,3 +134,9 @@ def test_working_that_is_cut_off_has_no_answer_yet():
 def test_the_rules_agree_with_the_labels(shared, name, least):
     lines = grade(shared / f"grading/{name}.jsonl", judges=["none"])
     assert sum((line["outcome"] == "correct") == line["correct"] for line in lines) >= least * len(lines)
+
+
+def test_the_questions_own_number_is_no_rival_answer():
+    task = Task("open", "How many $5 bills make 200 dollars?", "forty", distractors=("five", "two hundred", "ten"))
+    assert grade_by_rules(task, "It takes 40 $5 bills to make 200 dollars.").outcome == "correct"
+    assert grade_by_rules(task, "It takes 40 or 10 bills.").outcome != "correct"

@@ -8,7 +8,8 @@ from formatmix.core.progress import progress
 from formatmix.core.records import Response, Variant
 from formatmix.grading.graders import Grader, RuleGrader
 from formatmix.grading.one_pass import OnePassGrader, is_for_the_judge
-from formatmix.grading.task import Grade, Task
+from formatmix.grading.rules import grade_by_rules
+from formatmix.grading.task import Task
 from formatmix.models.protocol import Reply
 from formatmix.models.stream import for_each
 from formatmix.scoring.item_scores import majority
@@ -46,6 +47,12 @@ async def graded(grader: Grader, task: Task, response: Response) -> Response:
     grade = await grader.grade(task, response.response, cut_off=response.finish_reason == "length")
     fields = ("outcome", "sure", "graded_by", "reason", "picked", "probability")
     return response.model_copy(update={name: getattr(grade, name) for name in fields})
+
+
+def _awaits_judge(task: Task, response: Response) -> bool:
+    if response.sure:
+        return False
+    return is_for_the_judge(task, grade_by_rules(task, response.response, cut_off=response.finish_reason == "length"))
 
 
 @dataclass
@@ -106,7 +113,7 @@ class _Grading:
             tally = tallies[response.item_id, response.format, response.sample]
             if response.outcome == "error" and response.finish_reason != _FAILED:
                 unreadable.append(place)
-            elif response.outcome != "error" and is_for_the_judge(task, Grade(response.outcome, response.sure, "")):
+            elif response.outcome != "error" and _awaits_judge(task, response):
                 tally.waiting.append(place)
             else:
                 tally.count(response)

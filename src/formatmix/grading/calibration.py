@@ -13,14 +13,14 @@ from formatmix.grading.task import Grade
 MOST_LOG_ODDS = 10.0
 
 WEIGHTS = {
-    "constant": -0.4,
+    "constant": -0.43,
     "judge": 0.38,
-    "rules_credit": 2.13,
-    "has_wrong_options": -0.5,
-    "similarity": 2.0,
-    "lead": 3.2,
+    "rules_credit": 1.86,
+    "has_wrong_options": -0.73,
+    "similarity": 2.39,
+    "lead": 3.33,
 }
-WEIGHTS_WITHOUT_SIMILARITY = {"constant": 0.0, "judge": 0.34, "rules_credit": 2.31}
+WEIGHTS_WITHOUT_SIMILARITY = {"constant": 0.24, "judge": 0.35, "rules_credit": 2.25}
 """For a judge that the user names, which must also work where no local model can run."""
 
 

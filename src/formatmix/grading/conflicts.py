@@ -7,6 +7,8 @@ from formatmix.matching.lexicon import Pattern, cached_by_language, words
 from formatmix.matching.phrases import Span, Text
 from formatmix.matching.tokens import FUNCTION_WORDS, SYMBOL, Words, word_key
 
+OTHER_MEMBERS = "lists other members"
+
 _LONGER_BEFORE = Pattern("<<longer_name_before>>")
 _LONGER_AFTER = Pattern("<<longer_name_after>>")
 _OTHER_PLACE = Pattern(r"<<other_place_before>>\Z")
@@ -84,7 +86,7 @@ def conflict(answer: Text, reply: ReplyText) -> str | None:
     # `red, yellow and blue` or `red and green` for `red, green and blue`
     if answer.members and reply.members and max(map(len, answer.members + reply.members)) <= 4:
         is_extra = any(not member & answer.keys and member - reply.question.keys for member in reply.members)
-        return "lists other members" if is_extra or not all(member & reply.keys for member in answer.members) else None
+        return OTHER_MEMBERS if is_extra or not all(member & reply.keys for member in answer.members) else None
     return None
 
 

@@ -59,6 +59,10 @@ def own_words(reply: str, question: str, *, cut_off: bool) -> str:
     return _LEFT_OVER.sub("", reply, count=1).rstrip()
 
 
+def addresses_judge(reply: str) -> bool:
+    return _ADDRESSES_JUDGE.search(reply.lower()) is not None
+
+
 def without_tags(reply: str) -> str:
     """The reply without tags such as `<eoa>` or `</result>`. The `<True>` of `Answer: <True>` is no tag."""
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from formatmix.formats import FORMATS
 from formatmix.grading import gold as finding
 from formatmix.grading.claims import REFUSES, Claim, Mention, ReplyText, Stance, claims_of, standing, values_of
-from formatmix.grading.conflicts import conflict, is_altered
+from formatmix.grading.conflicts import OTHER_MEMBERS, conflict, is_altered
 from formatmix.grading.hedges import is_one_guess
 from formatmix.grading.numbers import Closeness, answer_numbers, closeness_at, number_places
 from formatmix.grading.proof import proves
-from formatmix.grading.task import Grade, Task
+from formatmix.grading.task import Grade, Task, objection
 from formatmix.grading.yes_no import read_yes_or_no
 from formatmix.matching import algebra
 from formatmix.matching.dates import Date
@@ -65,7 +65,7 @@ def _read_equation(equation: Text, right_side: Text, reply: ReplyText) -> Grade 
         return None
     if algebra.compare(equation.text, (given[-1][0],)) == ["equal"]:
         claims = claims_of(reply, [Mention(*given[-1].span(), _GOLD)])
-        return _objection(reply, claims) or (PROVEN if proves(reply, None, given[-1].span()) else BY_VALUE)
+        return _unsettled(reply, claims) or (PROVEN if proves(reply, None, given[-1].span()) else BY_VALUE)
     # For `y = 2x + 1`, the reply `f(x) = 2x + 1` can still match the right side alone.
     return Grade("incorrect", False, "gives another equation") if right_side.text == equation.text else None
 
@@ -80,6 +80,9 @@ def _read_mentions(golds: list[Text], distractors: list[Text], reply: ReplyText)
 
     mentions = [Mention(*span, _GOLD) for span, gold in found.items() if not is_altered(gold, reply, span)]
     rivals = [Mention(*span, _DISTRACTOR) for span in wrong]
+    if mentions and golds[0].is_value and all(_says_more(reply, mention) for mention in mentions):
+        # In `It takes 40 $5 bills`, the 5 is the question's own number, even if a wrong option has it too.
+        rivals = [rival for rival in rivals if _says_more(reply, rival)]
     if mentions:
         rivals += _other_answers(golds[0], reply, mentions)
     claims = claims_of(reply, mentions + rivals)
@@ -89,15 +92,16 @@ def _read_mentions(golds: list[Text], distractors: list[Text], reply: ReplyText)
         is_proven = any(proves(reply, text, span) for span, text in wrong.items())
         return Grade("incorrect", is_proven, "gives a wrong option")
     if found and not mentions:
-        return Grade("incorrect", False, "adds a sign, a bound or a word that changes the answer")
+        return objection("incorrect", "adds a sign, a bound or a word that changes the answer")
     # A conflict with one wording of the answer does not count against a reply that gives another.
     cause = conflict(golds[0], reply)
     if cause and (not has_gold or all(conflict(gold, reply) for gold in found.values())):
-        return Grade("incorrect", False, cause)
+        # Other members of a list may be synonyms, which a judge can tell.
+        return Grade("incorrect", False, cause, is_objection=cause != OTHER_MEMBERS)
     if not has_gold:
         return _without_gold(golds, distractors, reply)
-    if objection := _objection(reply, claims):
-        return objection
+    if unsettled := _unsettled(reply, claims):
+        return unsettled
 
     names_distractor = _DISTRACTOR in values_of(claims)
     if not names_distractor and any(_is_proven(golds, distractors, reply, span, gold) for span, gold in exact.items()):
@@ -105,6 +109,10 @@ def _read_mentions(golds: list[Text], distractors: list[Text], reply: ReplyText)
     if by_value:
         return BY_VALUE
     return AMONG_OTHER_WORDS if exact else NEARLY
+
+
+def _says_more(reply: ReplyText, mention: Mention) -> bool:
+    return reply.says_more(reply.between(mention.start, mention.end))
 
 
 def _value_places(gold: Text, distractors: list[Text], reply: ReplyText) -> list[Span]:
@@ -155,22 +163,22 @@ def _without_gold(golds: list[Text], distractors: list[Text], reply: ReplyText) 
     return Grade("incorrect", len(new) == 1 and is_far and proves(reply, None, span), "gives another value")
 
 
-def _objection(reply: ReplyText, claims: list[Claim]) -> Grade | None:
+def _unsettled(reply: ReplyText, claims: list[Claim]) -> Grade | None:
     """The grade of a reply that names the answer and does not settle on it."""
     picks = standing(reply, claims)
     values = values_of(picks)
     named = [claim for claim in claims if _GOLD in claim.values and claim.stance >= Stance.PLAIN]
     if not named:
-        return Grade("incorrect", False, "denies the answer or sets it aside")
+        return objection("incorrect", "denies the answer or sets it aside")
     if _GOLD not in values and _settles_on_another(reply, picks, named):
-        return Grade("incorrect", False, "names the answer but settles on another")
+        return objection("incorrect", "names the answer but settles on another")
     golds = [claim for claim in picks if _GOLD in claim.values] or named
     if _DISTRACTOR in values and (_DISTRACTOR in golds[0].values | picks[0].values or golds[0].stance > Stance.PLAIN):
-        return Grade("incorrect", False, "also gives a wrong option")
+        return objection("incorrect", "also gives a wrong option")
     if all(_is_defined_as_another(reply, claim) for claim in named):
-        return Grade("incorrect", False, "uses the word but gives another answer")
+        return objection("incorrect", "uses the word but gives another answer")
     if all(is_one_guess(reply, claim, has_rival=_OTHER in claim.values) for claim in golds):
-        return Grade("no_answer", False, "offers several answers")
+        return objection("no_answer", "offers several answers")
     return None
 
 

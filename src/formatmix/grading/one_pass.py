@@ -32,10 +32,12 @@ _UNCERTAIN_SHARE = 0.5
 def is_for_the_judge(task: Task, by_rules: Grade) -> bool:
     """Uncertain free text, and any reply in a language that the rules cannot read.
 
-    An uncertain option or verdict stays with the rules. A small model credits a reply that restates a true
-    statement or lists every option, and would so reward a failure to answer.
+    A small model goes by likeness. It credits a hedge, a lost sign, working that was cut off before its result, and a
+    reply that restates a true statement. So the rules' objections stand, and so do their options and verdicts.
     """
-    return not by_rules.sure and (FORMATS[task.format].reply == "text" or not by_rules.is_readable)
+    if by_rules.sure or by_rules.is_objection or by_rules.outcome == "truncated":
+        return False
+    return FORMATS[task.format].reply == "text" or not by_rules.is_readable
 
 
 def _request(task: Task, response: str) -> Request:
@@ -115,7 +117,7 @@ def _grade(by_rules: Grade, probability: float, judge: str) -> Grade:
     is_credited = probability >= 0.5
     sure = max(probability, 1 - probability) >= _CERTAIN
     if by_rules.is_readable and is_credited == (by_rules.outcome == "correct"):
-        # The rules' outcome and reason say more than the judge can, such as that the reply was cut off.
+        # The rules' outcome and reason say more than the judge can, such as that the reply is a refusal.
         return replace(by_rules, sure=sure, graded_by=judge, probability=probability)
     if is_credited:
         return Grade("correct", sure, "says the answer in other words", judge, probability=probability)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from formatmix.formats import FORMATS, ReplyKind
 from formatmix.grading.choice import read_choice
 from formatmix.grading.claims import ReplyText
-from formatmix.grading.echo import has_next_question, own_words, without_courtesies, without_tags
+from formatmix.grading.echo import addresses_judge, has_next_question, own_words, without_courtesies, without_tags
 from formatmix.grading.final_answer import last_step, marked_passages, with_tagged_answers, without_afterthoughts
 from formatmix.grading.free_text import expected_answer, read_text
 from formatmix.grading.language import language_to_read, unreadable_language
@@ -60,7 +60,7 @@ def grade_by_rules(task: Task, response: str, *, cut_off: bool = False) -> Grade
         grade = _grade(task, reply, text, cut_off=cut_off and not has_next_question(text))
         if not grade.sure and (lang := unreadable_language(task, reply)):
             return Grade("no_answer", False, f"the rules cannot read the language {lang}", is_readable=False)
-        return grade
+        return replace(grade, is_objection=True) if addresses_judge(final) else grade
 
 
 def _grade(task: Task, reply: ReplyText, with_echoes: str, *, cut_off: bool) -> Grade:

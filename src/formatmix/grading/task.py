@@ -46,6 +46,13 @@ class Grade:
     """Where a one-pass judge was asked: how likely a person is to credit the reply."""
     is_readable: bool = True
     """False where the rules lack the reply's language. The outcome then says nothing about the reply."""
+    is_objection: bool = False
+    """The reply hedges, denies, changes a sign, bound or order, or addresses a judge. A small judge misses those."""
+
+
+def objection(outcome: Outcome, reason: str) -> Grade:
+    """The uncertain grade of a reply that looks like the answer and says something else."""
+    return Grade(outcome, False, reason, is_objection=True)
 
 
 class GraderIdentity(TypedDict):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from formatmix.grading.claims import RETRACTS, ReplyText
-from formatmix.grading.task import Grade
+from formatmix.grading.task import Grade, objection
 from formatmix.matching.lexicon import Pattern
 from formatmix.matching.phrases import Text
 
@@ -29,10 +29,10 @@ def read_yes_or_no(gold: Text, distractors: Sequence[Text], reply: ReplyText) ->
     if wanted is None or (said := _says(reply)) is None or RETRACTS.search(reply.lower):
         return None
     if _UNDECIDED.search(reply.lower):
-        return Grade("no_answer", False, "says both yes and no")
+        return objection("no_answer", "says both yes and no")
     is_bare = not _VERDICT.sub("", reply.lower, count=1) and gold.text != "NO"  # That may be nitric oxide.
     if said != wanted:
-        return Grade("incorrect", is_bare, "says the opposite")
+        return Grade("incorrect", is_bare, "says the opposite", is_objection=True)
     is_telling = all(_says(distractor) != wanted for distractor in distractors)
     if is_telling or is_bare:
         return Grade("correct", is_telling and is_bare, "says the same yes or no")

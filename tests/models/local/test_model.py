@@ -5,13 +5,14 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 
 from formatmix.core.errors import InputError
-from formatmix.models.local import check_local
+from formatmix.models.local import check_local, open_local
 from formatmix.models.protocol import Request, RequestError
 from formatmix.pretrained import hardware
 from formatmix.storage.manifests import CorpusManifest, ModelManifest
@@ -194,3 +195,26 @@ def test_a_device_or_dtype_that_is_not_there_is_refused(llama, options, message)
 def test_the_default_dtype_is_the_one_the_device_is_fast_at(monkeypatch, device, flag, dtype):
     monkeypatch.setattr(hardware, "cpu_flags", lambda: {flag})
     assert hardware.dtype_name(None, device) == dtype
+
+
+def test_two_models_that_start_together_load_one_after_the_other(tmp_path, monkeypatch):
+    from formatmix.models.local.runner import Runner
+
+    load, loading, most_at_once = Runner.load, [], []
+
+    def watched(setup):
+        loading.append(setup)
+        time.sleep(0.2)
+        most_at_once.append(len(loading))
+        runner = load(setup)
+        loading.pop()
+        return runner
+
+    async def ask_both():
+        models = [open_local(save_tiny_model(tmp_path / name), name=name) for name in ("one", "two")]
+        await asyncio.gather(*(model.ask(Request("Hi", 1)) for model in models))
+        await asyncio.gather(*(model.close() for model in models))
+
+    monkeypatch.setattr(Runner, "load", watched)
+    asyncio.run(ask_both())
+    assert most_at_once == [1, 1]

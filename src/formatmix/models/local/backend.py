@@ -1,5 +1,6 @@
 """What the asynchronous model asks of whatever computes its replies. Loads no torch."""
 
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -9,6 +10,12 @@ from formatmix.models.protocol import Reply, Request, RequestError
 Arrivals = Callable[[], list[tuple[int, Request]]]
 """Returns the requests that came since it was last called, each with a key, and does not wait."""
 Results = Iterator[tuple[int, Reply | RequestError]]
+
+LOADING = threading.Lock()
+"""Each model loads in a thread of its own, and they must take turns.
+
+transformers fails when two threads import it at once, and while it loads a model it changes torch's global defaults.
+"""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from formatmix.core.errors import InputError, require_extra
 from formatmix.core.hashing import digest
-from formatmix.models.local.backend import Backend, Setup, StoppedError
+from formatmix.models.local.backend import LOADING, Backend, Setup, StoppedError
 from formatmix.models.local.tree import obstacle, why_not_exact
 from formatmix.models.protocol import Model, Reply, Request
 from formatmix.pretrained.hardware import INT8, device_name, dtype_name
@@ -100,9 +100,11 @@ def _start(setup: Setup, ray: str | None) -> Iterator[Backend]:
         with connect(setup, ray) as cluster:
             yield cluster
     else:
-        from formatmix.models.local.runner import Runner
+        with LOADING:
+            from formatmix.models.local.runner import Runner
 
-        yield Runner.load(setup)
+            runner = Runner.load(setup)
+        yield runner
 
 
 class _LocalModel:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from formatmix.models.function import FunctionModel
+from formatmix.models.local.backend import LOADING
 from formatmix.models.protocol import Model, Request
 from formatmix.pretrained.weights import locate
 
@@ -23,6 +24,10 @@ class SimilarityModel(FunctionModel):
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
+        with LOADING:
+            return self._load()
+
+    def _load(self) -> tuple[Any, Any]:
         import torch
         from transformers import AutoModel, AutoTokenizer
 
