@@ -9,6 +9,7 @@ into the half that the rules were written against and a held-out half. Inspect's
 
 import argparse
 import json
+import math
 import re
 import statistics
 import time
@@ -83,7 +84,7 @@ def kappa(ours: list[bool], theirs: list[bool]) -> float:
     agreed = statistics.fmean(a == b for a, b in zip(ours, theirs, strict=True))
     p, q = statistics.fmean(ours), statistics.fmean(theirs)
     by_chance = p * q + (1 - p) * (1 - q)
-    return (agreed - by_chance) / (1 - by_chance)
+    return (agreed - by_chance) / (1 - by_chance) if by_chance < 1 else math.nan
 
 
 def half_of(line: Line) -> str:

@@ -99,7 +99,7 @@ def _kappa_with_interval(graded: list[Line]) -> str:
         return kappa(*map(list, zip(*(pair for index in chosen for pair in groups[index]), strict=True)))
 
     resampled = [agreement(list(random.integers(len(groups), size=len(groups)))) for _ in range(_RESAMPLES)]
-    low, high = np.percentile(resampled, [2.5, 97.5])
+    low, high = np.nanpercentile(resampled, [2.5, 97.5])
     return f"{agreement(list(range(len(groups)))):.2f} [{low:.2f}, {high:.2f}]"
 
 
