@@ -34,8 +34,13 @@ def unexplained_points(arm: ArmResult) -> float:
 
 
 def causes_in_brief(arm: ArmResult) -> str:
-    causes = [f"{IN_A_SENTENCE[each['cause']]} ({each['points']['value']:.1f})" for each in main_causes(arm)]
-    return f"In {quoted(arm['name'])}, the gap of {gap_points(arm):.1f} points is traced to {listed(causes)}."
+    points = {IN_A_SENTENCE[each["cause"]]: round(each["points"]["value"] or 0, 1) for each in main_causes(arm)}
+    costly = [f"{cause} ({cost:.1f})" for cause, cost in points.items() if cost]
+    traced = f"is traced to {listed(costly)}" if costly else "shows no pattern"
+    sentence = f"In {quoted(arm['name'])}, the gap of {gap_points(arm):.1f} points {traced}."
+    if free := [cause for cause, cost in points.items() if not cost]:
+        sentence += f" The replies also show {listed(free)}, at no cost in points."
+    return sentence
 
 
 def changes_in_causes(compared: ComparisonResult) -> Iterator[str]:
