@@ -105,10 +105,9 @@ def grade(
     how = settings_of(GradingSettings, given)
     jobs = _read(source)
     grades = [grade_by_rules(job.task, job.response, cut_off=job.cut_off) for job in jobs]
-    wanted = [index for index, grade in enumerate(grades) if how.judge_all or not grade.sure]
-    if how.grader != NONE and (wanted or how.judge_models):
-        for index, judged in _judged(jobs, wanted, grades, how, session).items():
-            grades[index] = judged
+    is_settled = how.grader is None and all(grade.sure for grade in grades)
+    if how.grader != NONE and not is_settled:
+        grades = _judged(jobs, grades, how, session)
     lines = [_graded_line(job.line, grade) for job, grade in zip(jobs, grades, strict=True)]
     if failures := [grade.reason for grade in grades if grade.outcome == "error"]:
         raise JudgingError(f"{len(failures):,} replies could not be judged ({failures[0]}); a repeat resumes", lines)
@@ -126,10 +125,7 @@ def _graded_line(line: Mapping[str, Any], grade: Grade) -> Line:
     return kept | added | ({} if grade.probability is None else {"probability": grade.probability})
 
 
-def _judged(
-    jobs: list[_Job], wanted: list[int], by_rules: list[Grade], how: GradingSettings, session: "Session | None"
-) -> dict[int, Grade]:
-    """The judges' grades of the wanted jobs, by their indexes."""
+def _judged(jobs: list[_Job], by_rules: list[Grade], how: GradingSettings, session: "Session | None") -> list[Grade]:
     # These take a second to import, which the rules alone do not need.
     from formatmix.grading.graders import RuleGrader, open_grader
     from formatmix.grading.one_pass import OnePassGrader, is_for_the_judge
@@ -137,23 +133,23 @@ def _judged(
     from formatmix.models.stream import for_each
 
     session = session or Session()
-    grades: dict[int, Grade] = {}
+    grades = by_rules.copy()
 
     async def grade_all() -> None:
         grader = await open_grader(session, how)
         if isinstance(grader, RuleGrader):
             return
         if isinstance(grader, OnePassGrader):
-            for_judge = (jobs[index] for index in wanted if is_for_the_judge(jobs[index].task, by_rules[index]))
+            for_judge = (job for job, grade in zip(jobs, by_rules, strict=True) if is_for_the_judge(job.task, grade))
             grader.announce((job.task, job.response) for job in for_judge)
-        with progress("judging", len(wanted)) as advance:
+        with progress("grading", len(jobs)) as advance:
 
             async def grade_one(index: int) -> None:
                 job = jobs[index]
                 grades[index] = await grader.grade(job.task, job.response, cut_off=job.cut_off)
                 advance(1)
 
-            await for_each(wanted, grade_one, window=grader.window)
+            await for_each(range(len(jobs)), grade_one, window=grader.window)
 
     session.run(grade_all())
     return grades

@@ -2,15 +2,16 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cache
+from pkgutil import resolve_name
 from typing import Protocol
 
 from formatmix.core.errors import InputError
 from formatmix.core.progress import log
-from formatmix.grading.embedded import EmbeddedJudge, embedded_identity
-from formatmix.grading.one_pass import OnePassGrader, expect_one_pass
-from formatmix.grading.panel import PanelGrader, expect_panel
+from formatmix.grading.embedded import embedded_identity
+from formatmix.grading.one_pass import expect_one_pass
+from formatmix.grading.panel import expect_panel
 from formatmix.grading.rules import RULES_VERSION, grade_by_rules
-from formatmix.grading.settings import EMBEDDED, NONE, GradingSettings
+from formatmix.grading.settings import EMBEDDED, GRADERS, NONE, GradingSettings
 from formatmix.grading.task import Grade, GraderIdentity, Task
 from formatmix.models.session import Session
 from formatmix.prompts import Prompts
@@ -38,34 +39,8 @@ class RuleGrader:
         return Grade("error", False, f"{grade.reason}, so such replies need a --judge")
 
 
-async def _rules(session: Session, how: GradingSettings) -> Grader:
+async def open_rules(session: Session, how: GradingSettings) -> Grader:
     return RuleGrader()
-
-
-async def _embedded(session: Session, how: GradingSettings) -> Grader:
-    try:
-        return OnePassGrader(session.shared(EMBEDDED, lambda: EmbeddedJudge(session)))
-    except InputError as error:
-        raise InputError(f"cannot open the embedded judge, which --judge none turns off: {error}") from None
-
-
-async def _one_pass(session: Session, how: GradingSettings) -> Grader:
-    [spec] = how.judge_models
-    return OnePassGrader(await session.model(spec).open())
-
-
-async def _panel(session: Session, how: GradingSettings) -> Grader:
-    judges = [await session.model(spec).open() for spec in distinct_voters(how.panel, "--judge")]
-    return PanelGrader(judges, Prompts(how.prompts), judge_all=how.judge_all)
-
-
-GRADERS: dict[str, Callable[[Session, GradingSettings], Awaitable[Grader]]] = {
-    NONE: _rules,
-    EMBEDDED: _embedded,
-    "one-pass": _one_pass,
-    "panel": _panel,
-}
-"""`GradingSettings.grader` names the one that the user chose."""
 
 
 @cache
@@ -83,7 +58,9 @@ async def open_grader(session: Session, how: GradingSettings) -> Grader:
     """Call it inside `Session.run`. It sends nothing and loads no weights."""
     # A faulty folder of prompts is refused whichever grader is chosen.
     Prompts(how.prompts)
-    return await GRADERS[how.grader or default_grader()](session, how)
+    open_chosen: Callable[[Session, GradingSettings], Awaitable[Grader]]
+    open_chosen = resolve_name(GRADERS[how.grader or default_grader()])
+    return await open_chosen(session, how)
 
 
 def expect_judging(session: Session, how: GradingSettings, tasks: Iterable[Task]) -> None:

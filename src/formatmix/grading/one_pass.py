@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from formatmix.core.errors import InputError
 from formatmix.core.hashing import digest
 from formatmix.formats import FORMATS
 from formatmix.grading import calibration
@@ -12,10 +13,12 @@ from formatmix.grading.embedded import EmbeddedJudge
 from formatmix.grading.judge_prompt import CONTEXT, YES_AND_NO, judge_prompt
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import RULES_VERSION, grade_by_rules
+from formatmix.grading.settings import EMBEDDED, GradingSettings
 from formatmix.grading.task import Grade, GraderIdentity, Task
 from formatmix.models.handle import ModelHandle
 from formatmix.models.next_token import NoLogprobsError, next_token_probabilities, next_token_request
 from formatmix.models.protocol import Model, Request, RequestError
+from formatmix.models.session import Session
 
 _CERTAIN = 0.95
 """A grade that is at least this likely to be right counts as certain, as the rules' certain grades are."""
@@ -122,6 +125,18 @@ def _grade(by_rules: Grade, probability: float, judge: str) -> Grade:
     if is_credited:
         return Grade("correct", sure, "says the answer in other words", judge, probability=probability)
     return Grade("incorrect", sure, "does not say the same as the answer", judge, probability=probability)
+
+
+async def open_embedded(session: Session, how: GradingSettings) -> OnePassGrader:
+    try:
+        return OnePassGrader(session.shared(EMBEDDED, lambda: EmbeddedJudge(session)))
+    except InputError as error:
+        raise InputError(f"cannot open the embedded judge, which --judge none turns off: {error}") from None
+
+
+async def open_one_pass(session: Session, how: GradingSettings) -> OnePassGrader:
+    [spec] = how.judge_models
+    return OnePassGrader(await session.model(spec).open())
 
 
 def expect_one_pass(judge: ModelHandle, tasks: Iterable[Task]) -> None:

@@ -14,11 +14,13 @@ from formatmix.core.text import language_of
 from formatmix.formats import FORMATS
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import RULES_VERSION, grade_by_rules
+from formatmix.grading.settings import GradingSettings
 from formatmix.grading.task import Grade, GraderIdentity, Task
 from formatmix.models.handle import ModelHandle
 from formatmix.models.protocol import Model, Request
+from formatmix.models.session import Session
 from formatmix.prompts import Prompts, Reasoned, ask_json
-from formatmix.prompts.voting import Opinions, Tally, majority, vote
+from formatmix.prompts.voting import Opinions, Tally, distinct_voters, majority, vote
 
 _MAX_TOKENS = 1024
 _TYPICAL_VERDICT_TOKENS = 40
@@ -79,6 +81,11 @@ class PanelGrader:
                 [self._tallies[key]] = await vote(self._judges, majority(len(self._judges)), ask)
         self._voting.pop(key, None)
         return self._tallies[key]
+
+
+async def open_panel(session: Session, how: GradingSettings) -> PanelGrader:
+    judges = [await session.model(spec).open() for spec in distinct_voters(how.panel, "--judge")]
+    return PanelGrader(judges, Prompts(how.prompts), judge_all=how.judge_all)
 
 
 def expect_panel(judges: Sequence[ModelHandle], prompts: Prompts, tasks: Iterable[Task], *, judge_all: bool) -> None:

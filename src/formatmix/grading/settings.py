@@ -11,6 +11,17 @@ from formatmix.core.settings import setting
 EMBEDDED, NONE = "embedded", "none"
 DEFAULT_VARIABLE = "FORMATMIX_JUDGE"
 
+# Each entry names the function that opens a grader. They are imported only when used, since judges are slow to import.
+NAMED_GRADERS = {
+    NONE: "formatmix.grading.graders:open_rules",
+    EMBEDDED: "formatmix.grading.one_pass:open_embedded",
+}
+"""The graders that `--judge` takes by name. Any other value of it is a model."""
+GRADERS = NAMED_GRADERS | {
+    "one-pass": "formatmix.grading.one_pass:open_one_pass",
+    "panel": "formatmix.grading.panel:open_panel",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class GradingSettings:
@@ -29,7 +40,7 @@ class GradingSettings:
     """A folder of templates that replace the pool's and the judges' prompts."""
 
     def __post_init__(self) -> None:
-        if len({*self.judges}) > 1 and (alone := {*self.judges} & {EMBEDDED, NONE}):
+        if len({*self.judges}) > 1 and (alone := {*self.judges} & NAMED_GRADERS.keys()):
             raise InputError(f"--judge {min(alone)} cannot be one of several judges")
         if self.judges and self.one_pass_judge:
             raise InputError("give either --judge or --one-pass-judge")
@@ -44,7 +55,7 @@ class GradingSettings:
     @property
     def panel(self) -> list[str]:
         """The judges that vote."""
-        return [judge for judge in self.judges if judge not in (EMBEDDED, NONE)]
+        return [judge for judge in self.judges if judge not in NAMED_GRADERS]
 
     @property
     def judge_models(self) -> list[str]:
@@ -53,12 +64,14 @@ class GradingSettings:
 
     @property
     def grader(self) -> str | None:
-        """The name of the grader that the user chose, or None for the default."""
+        """The entry of `GRADERS` that the user chose, or None for the default."""
         if self.one_pass_judge:
             return "one-pass"
         if self.judges:
             return "panel" if self.panel else self.judges[0]
         chosen = os.environ.get(DEFAULT_VARIABLE, "").strip().lower()
-        if chosen not in ("", EMBEDDED, NONE):
-            raise InputError(f"{DEFAULT_VARIABLE} must be {EMBEDDED} or {NONE}; name a model with --judge")
+        if chosen and chosen not in NAMED_GRADERS:
+            raise InputError(
+                f"{DEFAULT_VARIABLE} must be {' or '.join(sorted(NAMED_GRADERS))}; name a model with --judge"
+            )
         return chosen or None
