@@ -4,6 +4,7 @@ from pathlib import Path
 
 from formatmix.cli.flags import with_flags
 from formatmix.cli.session import SessionFlags, open_session
+from formatmix.core.prose import counted
 from formatmix.corpus.build import build, expect_build
 from formatmix.corpus.settings import BuildSettings
 from formatmix.storage.folders import Corpus
@@ -45,7 +46,7 @@ def corpus_text(corpus: Corpus) -> str:
     if summary.left_out_by_limit:
         lines.append(f"{summary.left_out_by_limit:,} left out by --limit.")
     if summary.unreadable:
-        lines.append(f"{summary.unreadable:,} more records could not be read.")
+        lines.append(f"{counted(summary.unreadable, 'more record')} could not be read.")
     return "\n".join([*lines, *summary.notes])
 
 

@@ -121,9 +121,12 @@ class Chat:
         # A SentencePiece tokenizer puts a space before every text, so its bare token is found only by name.
         spellings.append([self.tokenizer.convert_tokens_to_ids(word)])
         singles = {ids[0] for ids in spellings if len(ids) == 1 and ids[0] is not None}
-        if found := {id for id in singles if self.tokenizer.decode([id]).strip() == word}:
+        if found := {id for id in singles if self._spelling(id) == word}:
             return found
         raise InputError(f"{self.tokenizer.name_or_path} has no single token for {word!r}")
+
+    def _spelling(self, id: int) -> str:
+        return str(self.tokenizer.decode([id], clean_up_tokenization_spaces=False)).strip()
 
     def ends_reasoning(self, ids: Sequence[int]) -> bool:
         """Whether the last tokens are the mark after which the answer begins."""
