@@ -88,7 +88,7 @@ def kappa(ours: list[bool], theirs: list[bool]) -> float:
 
 
 def half_of(line: Line) -> str:
-    return "working" if draw("half", line["question"]) < 0.5 else "held-out"
+    return "working" if draw("half", line.get("source_question", line["question"])) < 0.5 else "held-out"
 
 
 def show_agreement(sets: dict[str, list[Line]], halves: list[str], peers: dict[str, Grader]) -> None:

@@ -30,6 +30,7 @@ from formatmix.grading.embedded import EmbeddedJudge
 from formatmix.grading.files import grade, tasks_of
 from formatmix.grading.one_pass import OnePassGrader, is_for_the_judge
 from formatmix.grading.rules import grade_by_rules
+from formatmix.grading.task import Task
 from formatmix.models.session import Session
 from formatmix.pretrained.process import tune_process
 
@@ -57,17 +58,28 @@ def labelled_sets(data: Path, half: str) -> dict[str, list[Line]]:
     return sets
 
 
+def _is_cut_off(line: Line) -> bool:
+    return line.get("finish_reason") == "length"
+
+
+def _is_judged(line: Line, task: Task) -> bool:
+    return is_for_the_judge(task, grade_by_rules(task, line["response"] or "", cut_off=_is_cut_off(line)))
+
+
 def features_and_labels(lines: list[Line]) -> tuple[list[dict[str, float]], list[bool]]:
     """Of the lines that the rules leave to the judge."""
     session, uncertain = Session(), []
     for line, task in zip(lines, tasks_of(lines), strict=True):
-        by_rules = grade_by_rules(task, line["response"] or "", cut_off=line.get("finish_reason") == "length")
+        by_rules = grade_by_rules(task, line["response"] or "", cut_off=_is_cut_off(line))
         if is_for_the_judge(task, by_rules):
             uncertain.append((line, task, by_rules))
 
     async def ask_all() -> list[dict[str, float]]:
         grader = OnePassGrader(EmbeddedJudge(session))
-        asked = (grader.features(task, line["response"], by_rules) for line, task, by_rules in uncertain)
+        asked = (
+            grader.features(task, line["response"], by_rules, cut_off=_is_cut_off(line))
+            for line, task, by_rules in uncertain
+        )
         return await asyncio.gather(*asked)
 
     features = session.run(ask_all())
@@ -88,11 +100,22 @@ def fit(features: list[dict[str, float]], labels: list[bool], names: list[str]) 
     return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True)}
 
 
+def unbiased_cut(lines: list[Line], features: list[dict[str, float]], weights: dict[str, float]) -> float:
+    """The probability above which the judge must credit, for the whole grader to credit as many as the labels do."""
+    left_to_rules = (line for line, task in zip(lines, tasks_of(lines), strict=True) if not _is_judged(line, task))
+    credited_by_rules = sum(line["outcome"] == "correct" for line in grade(left_to_rules, judges=["none"]))
+    wanted = sum(line["correct"] for line in lines) - credited_by_rules
+    probabilities = [expit(sum(weights[name] * value for name, value in row.items())) for row in features]
+    return round(float(sorted(probabilities, reverse=True)[wanted - 1]), 2)
+
+
 def _kappa_with_interval(graded: list[Line]) -> str:
     """Replies to one question go together, so the questions are what is resampled."""
     by_question = defaultdict[str, list[tuple[bool, bool]]](list)
     for line in graded:
-        by_question[line["question"]].append((line["outcome"] == "correct", line["correct"]))
+        by_question[line.get("source_question", line["question"])].append(
+            (line["outcome"] == "correct", line["correct"])
+        )
     groups, random = list(by_question.values()), np.random.default_rng(0)
 
     def agreement(chosen: list[int]) -> float:
@@ -125,9 +148,13 @@ def main() -> None:
     tune_process()
     if arguments.action == "fit":
         sets = labelled_sets(arguments.data, "working")
-        features, labels = features_and_labels([line for lines in sets.values() for line in lines])
-        for table in ("WEIGHTS", "WEIGHTS_WITHOUT_SIMILARITY"):
-            print(f"{table} = {json.dumps(fit(features, labels, list(getattr(calibration, table))))}")
+        lines = [line for each in sets.values() for line in each]
+        features, labels = features_and_labels(lines)
+        tables = ("WEIGHTS", "WEIGHTS_WITHOUT_SIMILARITY")
+        fitted = {table: fit(features, labels, list(getattr(calibration, table))) for table in tables}
+        for table, weights in fitted.items():
+            print(f"{table} = {json.dumps(weights)}")
+        print(f"CREDITED_FROM = {unbiased_cut(lines, features, fitted['WEIGHTS'])}")
     else:
         measure(labelled_sets(arguments.data, "held-out"))
 

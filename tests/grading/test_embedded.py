@@ -67,7 +67,7 @@ def test_a_cpu_judges_only_what_decides_a_format_and_gives_the_same_scores(tiny_
         replies[variant.prompt] = (variant.answer if reply == "gold" else reply) if variant.format == "open" else ""
     asked = []
 
-    async def features(_, task, response, by_rules):
+    async def features(_, task, response, by_rules, cut_off):
         asked.append(response)
         return {"judge": 10 if "fine" in response else -10}
 

@@ -134,7 +134,7 @@ class Evaluation:
             response = ungraded(call.variant, await model.ask(asking.request(call.variant, call.sample)), sample)
         except RequestError as error:
             response = failed(call.variant, str(error), sample)
-        return response.model_copy(update={"first_letter": first_letter}) if first_letter else response
+        return response.model_copy(update={"first_letter": first_letter}) if first_letter is not None else response
 
     async def responses(self, questions: Questions) -> Collection[Response]:
         """Ask and grade, in the order of the questions. It may be called many times within one `Session.run`."""

@@ -9,19 +9,25 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from formatmix.grading.task import Grade
+from formatmix.matching.phrases import phrase
+from formatmix.matching.tokens import FUNCTION_WORDS
 
 MOST_LOG_ODDS = 10.0
 
 WEIGHTS = {
-    "constant": -0.43,
-    "judge": 0.38,
-    "rules_credit": 1.86,
-    "has_wrong_options": -0.73,
-    "similarity": 2.39,
-    "lead": 3.33,
+    "constant": -0.15,
+    "judge": 0.42,
+    "rules_credit": 1.72,
+    "echoed": -1.2,
+    "cut_off": -2.1,
+    "has_wrong_options": -1.03,
+    "similarity": 2.43,
+    "lead": 3.67,
 }
-WEIGHTS_WITHOUT_SIMILARITY = {"constant": 0.24, "judge": 0.35, "rules_credit": 2.25}
+WEIGHTS_WITHOUT_SIMILARITY = {"constant": 0.46, "judge": 0.38, "rules_credit": 2.07, "echoed": -1.95, "cut_off": -2.75}
 """For a judge that the user names, which must also work where no local model can run."""
+CREDITED_FROM = 0.41
+"""The probability from which as many replies are credited as the labels credit, so that scores have no bias."""
 
 
 class Nearness(NamedTuple):
@@ -32,12 +38,24 @@ class Nearness(NamedTuple):
     """To the nearest one. None where the question has no wrong options."""
 
 
-def features(by_rules: Grade, log_odds: float, nearness: Nearness | None) -> dict[str, float]:
+def echoed_share(question: str, reply: str) -> float:
+    """The share of the reply's words that the question has too."""
+    words = phrase(reply).keys - FUNCTION_WORDS
+    return len(words & phrase(question).keys) / max(len(words), 1)
+
+
+def features(
+    by_rules: Grade, log_odds: float, nearness: Nearness | None, *, echoed: float, cut_off: bool
+) -> dict[str, float]:
     """The regression's inputs, by the names of the weights."""
+    is_credited = by_rules.outcome == "correct"
     known = {
         "constant": 1.0,
         "judge": max(-MOST_LOG_ODDS, min(MOST_LOG_ODDS, log_odds)),
-        "rules_credit": float(by_rules.outcome == "correct"),
+        "rules_credit": float(is_credited),
+        # The judge is lenient with a reply that stays on the subject and never comes to an answer.
+        "echoed": 0.0 if is_credited else echoed,
+        "cut_off": float(cut_off and not is_credited),
     }
     if nearness is None:
         return known

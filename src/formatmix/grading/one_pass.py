@@ -10,7 +10,7 @@ from formatmix.core.hashing import digest
 from formatmix.formats import FORMATS
 from formatmix.grading import calibration
 from formatmix.grading.embedded import EmbeddedJudge
-from formatmix.grading.judge_prompt import CONTEXT, YES_AND_NO, judge_prompt
+from formatmix.grading.judge_prompt import CONTEXT, YES_AND_NO, excerpt, judge_prompt
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import RULES_VERSION, grade_by_rules
 from formatmix.grading.settings import EMBEDDED, GradingSettings
@@ -35,12 +35,13 @@ _UNCERTAIN_SHARE = 0.5
 def is_for_the_judge(task: Task, by_rules: Grade) -> bool:
     """Uncertain free text, and any reply in a language that the rules cannot read.
 
-    A small model goes by likeness. It credits a hedge, a lost sign, working that was cut off before its result, and a
-    reply that restates a true statement. So the rules' objections stand, and so do their options and verdicts.
+    A small model goes by likeness. It credits a hedge, a lost sign, and replies that hold no answer at all: an echo of
+    the question, or working that was cut off. So the rules' objections stand, and so do their options and verdicts.
     """
-    if by_rules.sure or by_rules.is_objection or by_rules.outcome == "truncated":
+    has_answer = by_rules.outcome in ("correct", "incorrect")
+    if by_rules.sure or by_rules.is_objection:
         return False
-    return FORMATS[task.format].reply == "text" or not by_rules.is_readable
+    return (has_answer and FORMATS[task.format].reply == "text") or not by_rules.is_readable
 
 
 def _request(task: Task, response: str) -> Request:
@@ -50,7 +51,7 @@ def _request(task: Task, response: str) -> Request:
 def _version() -> str:
     """A short hash of the prompt and the calibration."""
     turns = [turn.content for turn in CONTEXT]
-    return digest([turns, calibration.WEIGHTS, calibration.WEIGHTS_WITHOUT_SIMILARITY])[:12]
+    return digest([turns, calibration.WEIGHTS, calibration.WEIGHTS_WITHOUT_SIMILARITY, calibration.CREDITED_FROM])[:12]
 
 
 class OnePassGrader:
@@ -80,19 +81,21 @@ class OnePassGrader:
         if not is_for_the_judge(task, by_rules):
             return by_rules
         try:
-            features = await self.features(task, response, by_rules)
+            features = await self.features(task, response, by_rules, cut_off=cut_off)
         except RequestError as error:
             return Grade("error", False, f"the judge failed: {error}", self._judge.name)
         probability = round(calibration.probability(features), 3)
         return _grade(by_rules, probability, self._judge.name)
 
-    async def features(self, task: Task, response: str, by_rules: Grade) -> dict[str, float]:
+    async def features(self, task: Task, response: str, by_rules: Grade, *, cut_off: bool) -> dict[str, float]:
         """What the calibration weighs."""
+        reply = final_text(response) or ""
         log_odds, nearness = await self._log_odds(task, response), None
         # An option's letter or a verdict has no meaning to compare a reply with.
         if isinstance(self._judge, EmbeddedJudge) and FORMATS[task.format].reply == "text":
-            nearness = await self._judge.nearness(task, final_text(response) or "")
-        return calibration.features(by_rules, log_odds, nearness)
+            nearness = await self._judge.nearness(task, reply)
+        echoed = calibration.echoed_share(task.question, excerpt(reply))
+        return calibration.features(by_rules, log_odds, nearness, echoed=echoed, cut_off=cut_off)
 
     async def _log_odds(self, task: Task, response: str) -> float:
         """How much likelier the judge is to say Yes than No."""
@@ -117,10 +120,10 @@ class OnePassGrader:
 
 
 def _grade(by_rules: Grade, probability: float, judge: str) -> Grade:
-    is_credited = probability >= 0.5
+    is_credited = probability >= calibration.CREDITED_FROM
     sure = max(probability, 1 - probability) >= _CERTAIN
     if by_rules.is_readable and is_credited == (by_rules.outcome == "correct"):
-        # The rules' outcome and reason say more than the judge can, such as that the reply is a refusal.
+        # The rules' outcome and reason say more than the judge can.
         return replace(by_rules, sure=sure, graded_by=judge, probability=probability)
     if is_credited:
         return Grade("correct", sure, "says the answer in other words", judge, probability=probability)
