@@ -52,7 +52,7 @@ def test_every_command_has_the_same_default_and_says_how_long_it_takes(tiny_judg
     first, repeat = cli("grade", tmp_path / "lines.jsonl"), cli("grade", tmp_path / "lines.jsonl")
     assert 0 < json.loads(first.out)["probability"] < 1
     assert "checks up to 1 uncertain grade on the CPU, which takes about" in first.err
-    assert (repeat.out, "on the CPU" in repeat.err) == (first.out, False)
+    assert (repeat.out, "on the CPU" in repeat.err, "spent" in repeat.err) == (first.out, False, False)
 
 
 @pytest.mark.slow

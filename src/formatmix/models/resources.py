@@ -33,6 +33,8 @@ class Resources:
         self.cache = Cache(fresh=settings.fresh)
         self.budget = Budget(settings.max_calls, settings.max_cost)
         self.accounts: dict[str, Account] = {}
+        self.free_models: set[str] = set()
+        """The labels of models that are left out of the accounts, such as the embedded judge."""
         self.in_flight = CallsInFlight()
         self.endpoints: defaultdict[str, Endpoint] = defaultdict(lambda: Endpoint(self.in_flight))
         self.servers = StartedServers(self.cache.path.with_name("servers"))
@@ -47,7 +49,8 @@ class Resources:
         return self._cache_thread
 
     def account(self, label: str, options: Options) -> Account:
-        return self.accounts.setdefault(label, Account(options, self.budget))
+        account = Account(options, self.budget)
+        return account if label in self.free_models else self.accounts.setdefault(label, account)
 
     def open_once(self, key: Hashable, make: Callable[[], C]) -> C:
         """Return what is open under the key, or make it. It is closed when `Session.run` ends."""
