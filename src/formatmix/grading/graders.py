@@ -1,6 +1,6 @@
 """What grades replies, and which grader the settings choose."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from pkgutil import resolve_name
 from typing import Protocol
@@ -58,9 +58,8 @@ async def open_grader(session: Session, how: GradingSettings) -> Grader:
     """Call it inside `Session.run`. It sends nothing and loads no weights."""
     # A faulty folder of prompts is refused whichever grader is chosen.
     Prompts(how.prompts)
-    open_chosen: Callable[[Session, GradingSettings], Awaitable[Grader]]
-    open_chosen = resolve_name(GRADERS[how.grader or default_grader()])
-    return await open_chosen(session, how)
+    grader: Grader = await resolve_name(GRADERS[how.grader or default_grader()])(session, how)
+    return grader
 
 
 def expect_judging(session: Session, how: GradingSettings, tasks: Iterable[Task]) -> None:
