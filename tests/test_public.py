@@ -201,6 +201,7 @@ def test_the_flags(cli, command, monkeypatch):
     assert set(FLAGS[command].split()) <= set(re.findall(r"--([a-z][a-z-]+)", cli(command, "--help").out))
 
 
+@pytest.mark.slow
 def test_no_command_loads_torch_for_its_help_and_no_module_hides_a_function():
     program = f"""
 import sys, formatmix, formatmix.cli

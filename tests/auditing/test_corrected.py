@@ -51,6 +51,7 @@ def test_a_checker_who_labels_every_reply_and_finds_40_per_cent_gets_40_per_cent
     assert "“base” scores 40.0% [30.9, 49.8] in pass^4" in cli("audit", graded.path, "--summary").out
 
 
+@pytest.mark.slow
 def test_half_of_the_items_correct_the_scores_and_their_difference_in_compare_and_the_report(run, cli, tmp_path):
     # The grader invents a gain of 30 points between two models that are equal.
     base, tuned = run("base", 10), run("tuned", 40)

@@ -141,6 +141,7 @@ def test_a_loading_script_is_not_run_and_its_files_are_read(write, tmp_path, dat
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "items", "faults"),
     [

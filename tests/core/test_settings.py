@@ -91,6 +91,7 @@ def parse(monkeypatch):
     return parse
 
 
+@pytest.mark.slow
 def test_every_setting_of_a_study_by_keyword_toml_flag_and_recorded_command(parse, tmp_path):
     file = tmp_path / "study.toml"
     for declared, given in cases(Study):
@@ -103,6 +104,7 @@ def test_every_setting_of_a_study_by_keyword_toml_flag_and_recorded_command(pars
         assert parse(Study, words) == (Study() if declared.metadata.get("once") else wanted), declared.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", STAGES)
 def test_every_setting_of_a_stage_by_keyword_flag_and_recorded_command(parse, command):
     kind, arguments = STAGES[command]

@@ -36,6 +36,7 @@ def test_every_item_is_kept_or_rejected_with_a_reason_in_source_order(cli, bank,
     assert str(tmp_path) not in corpus.manifest.model_dump_json(exclude={"command"})
 
 
+@pytest.mark.slow
 def test_two_processes_write_the_same_bytes(bank, tmp_path):
     for name in "12":
         command = [sys.executable, "-m", "formatmix", "build", bank, "--out", tmp_path / name]

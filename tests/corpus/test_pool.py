@@ -144,6 +144,7 @@ def test_a_limit_pays_for_no_spare_item(pool, make):
     assert len(pool.requests) == 5 * CALLS_PER_ITEM + 2 * len(list(corpus.rejected()))
 
 
+@pytest.mark.slow
 def test_a_larger_share_pays_only_for_the_difference(pool, make, tmp_path):
     options = {"test": write_bank(tmp_path / "test.jsonl", [capital(100)]), **WRITES_ALL}
     small = expanded(make(20, expand=0.3, **options))
@@ -177,6 +178,7 @@ def test_a_dry_run_forecasts_the_calls_and_sends_nothing(cli, pool, tmp_path):
     assert (pool.requests, (tmp_path / "corpus").exists()) == ([], False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "failure"), list(product(("screen", "rewrite", "review"), (status(400), "no JSON"))))
 def test_a_failed_call_leaves_its_item_pending_and_a_repeat_finishes_it(cli, pool, tmp_path, task, failure):
     command = ["build", write_bank(tmp_path / "bank.jsonl", 3), "--out", tmp_path / "corpus", *pool.flags()]
@@ -235,6 +237,7 @@ def test_a_slow_member_does_not_stall_the_rest(pool, make):
     assert make(30, expand=0, test_fraction=0).manifest.complete
 
 
+@pytest.mark.slow
 def test_faults_and_a_kill_change_no_byte_and_no_saved_reply_is_asked_again(pool, tmp_path, monkeypatch):
     with_rejections(pool)
     config = tmp_path / "models.toml"

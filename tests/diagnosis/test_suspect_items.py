@@ -46,6 +46,7 @@ def diagnosed(corpus, tmp_path):
     return of
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("faulty", [6, 12, 24])
 def test_items_that_no_model_solves_without_options_are_suspect(diagnosed, faulty):
     found, arms = diagnosed(lambda name, number, format: int(number < faulty and format == "open"))

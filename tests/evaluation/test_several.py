@@ -50,6 +50,7 @@ def test_several_models_on_one_corpus_are_compared(cli, corpora, server, tmp_pat
     assert sorted(path.name for path in (tmp_path / "runs").glob("*/")) == ["good", "leaning"]
 
 
+@pytest.mark.slow
 def test_models_by_benchmarks_give_one_table_that_report_finds(cli, corpora, server, tmp_path):
     command = ["eval", *(each.path for each in corpora), *flags(server, "org/good", "org/leaning")]
     shown = cli(*command, "--out", tmp_path / "runs")

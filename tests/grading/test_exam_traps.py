@@ -162,6 +162,7 @@ KINDS = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_right_replies_earn_credit_and_wrong_ones_do_not(kind):
     wrongly_graded = [

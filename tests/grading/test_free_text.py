@@ -183,6 +183,7 @@ CASES = {
 }  # fmt: skip
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", CASES)
 def test_right_replies_earn_credit_and_wrong_ones_do_not(kind):
     task, right, wrong = CASES[kind]

@@ -65,6 +65,7 @@ def test_every_trap_is_graded_as_labelled(shared):
     assert [line["response"] for line in lines if (line["outcome"] == "correct") != line["correct"]] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "least"), [("evouna_nq", 0.73), ("nq301", 0.58)])
 def test_the_rules_agree_with_people(shared, name, least):
     lines = grade(shared / f"grading/{name}.jsonl")

@@ -73,6 +73,7 @@ def test_a_run_is_graded_again_without_its_model_or_its_cache(corpus, tmp_path, 
     assert again.manifest.files == first.manifest.files
 
 
+@pytest.mark.slow
 def test_a_sample_that_inspect_saw_filtered_is_an_error(corpus, tmp_path):
     log = pytest.importorskip("inspect_ai.log")
     from inspect_ai.model import ModelOutput

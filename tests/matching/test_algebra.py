@@ -3,6 +3,7 @@ import pytest
 from formatmix.matching.algebra import compare, is_formula
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second", "same"),
     [

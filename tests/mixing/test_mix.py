@@ -30,6 +30,7 @@ def edited(corpus, items=None, variants=None, **settings):
     return Corpus(corpus)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("paraphrases", [1, 2, 3])
 @pytest.mark.parametrize(
     ("strategy", "size"), [("mcq", 1), ("full", 4), ("random", 1.9), ("targeted", 1.9), ("matched", 1.9)]

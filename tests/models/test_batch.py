@@ -59,6 +59,7 @@ def test_eval_and_its_judge_go_in_batches_at_half_price_and_share_the_cache_with
     assert "--batch" in json.loads((tmp_path / "batch/manifest.json").read_text())["command"]
 
 
+@pytest.mark.slow
 def test_a_pool_builds_the_same_corpus_in_batches(tmp_path):
     class BatchPool(ScriptedPool, BatchServer):
         pass
@@ -72,6 +73,7 @@ def test_a_pool_builds_the_same_corpus_in_batches(tmp_path):
     assert contents(tmp_path / "batch")["variants.jsonl"] == contents(tmp_path / "direct")["variants.jsonl"]
 
 
+@pytest.mark.slow
 def test_a_kill_before_the_order_is_confirmed_buys_nothing_twice(tmp_path, cli):
     corpus = sum_corpus(tmp_path / "corpus", test=1)
     with BatchServer() as server:
@@ -166,6 +168,7 @@ def test_a_server_without_batches_is_named_and_can_be_exempted(tmp_path):
         assert ask("m", ["a"], Session(configure(tmp_path, m={"url": server.url, "batch": False}), batch=True)) == ["a"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("refusal", "most_refusals"),
     [("Enqueued token limit reached for m in organization org-1. Limit: 1,000 enqueued tokens.", 1), ("Too many.", 2)],

@@ -34,6 +34,7 @@ def server():
         yield server
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_budget", [[], ["--max-calls", 30]])
 def test_eval_neither_resumes_nor_repeats_across_a_swap(tmp_path, cli, first_budget):
     corpus = sum_corpus(tmp_path / "corpus", test=6).path
@@ -175,6 +176,7 @@ def share_of_stops(noise, changed, trials):
     return asyncio.run(share())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("noise", "changed", "least", "most"),
     [(0.02, 0, 0, 0.005), (0.1, 0, 0, 0.02), (0.5, 0, 0, 0.03), (0, 0.5, 0.88, 1), (0, 1, 1, 1), (0.05, 1, 0.9, 1)],

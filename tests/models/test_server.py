@@ -15,6 +15,7 @@ from tests.scripted_server import FAULTS, HANG, Answer, ScriptedServer, status
 pytestmark = pytest.mark.usefixtures("short_pauses")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_passing_fault_is_retried_and_a_lasting_one_is_never_cached(tmp_path, fault):
     with ScriptedServer(first_then_echo(FAULTS[fault])) as server:
@@ -196,6 +197,7 @@ def test_half_a_surrogate_pair_is_stored():
         assert ask(server.spec(), ["x"]) == ["a?"]
 
 
+@pytest.mark.slow
 def test_concurrency_rises_to_the_configured_most(tmp_path):
     with ScriptedServer(echo, delay=0.2) as server:
         ask("m", numbered(200), Session(configure(tmp_path, m={"url": server.url, "max_concurrency": 40})))

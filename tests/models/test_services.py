@@ -21,6 +21,7 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
 DASHSCOPE = " For details, see: https://help.aliyun.com/zh/model-studio/error-code#token-limit"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["content_filter", "content_filter: PROHIBITED_CONTENT", "SAFETY"])
 @pytest.mark.parametrize("content", [None, "", "The answer"])
 def test_a_filtered_reply_is_an_error_and_is_asked_again(tmp_path, cli, content, ending):

@@ -78,7 +78,6 @@ def test_a_run_leaves_the_process_as_it_found_it():
         loop = asyncio.get_event_loop_policy().get_event_loop()
         return (
             gc.get_threshold(),
-            gc.get_freeze_count(),
             signal.getsignal(signal.SIGINT),
             dict(os.environ),
             threads,
@@ -88,9 +87,11 @@ def test_a_run_leaves_the_process_as_it_found_it():
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
     try:
         with ScriptedServer(echo) as server:
-            before = state()
+            before, frozen = state(), gc.get_freeze_count()
             ask(server.spec(), numbered(20))
             assert state() == before
+            # A frozen object is still freed when its last reference goes, so the count may fall by a few.
+            assert 0 <= frozen - gc.get_freeze_count() < 100
     finally:
         asyncio.set_event_loop(None)
         loop.close()

@@ -39,6 +39,7 @@ def base(corpus):
     return formatmix.evaluate(corpus, answering(corpus), corpus.path.parent / "base", judges=["none"])
 
 
+@pytest.mark.slow
 def test_a_large_regression_fails_on_under_a_third_of_the_prompts(corpus, base, cli, tmp_path):
     worse, out = answering(corpus, 3), tmp_path / "new"
     with ScriptedServer(lambda model, prompt: worse([prompt])[0]) as server:
@@ -62,6 +63,7 @@ def test_an_equal_model_passes_early_and_the_seed_picks_the_items(corpus, base, 
     assert list(Run(tmp_path / "0").items()) != list(Run(tmp_path / "1").items())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("wrong_every", "outcome"), [(150, "incomplete"), (15, "fail")])
 def test_where_nothing_is_settled_the_verdict_is_that_of_compare(corpus, base, tmp_path, wrong_every, outcome):
     result = formatmix.gate(base, answering(corpus, wrong_every), tmp_path / "new", max_drop=0.02)
@@ -71,6 +73,7 @@ def test_where_nothing_is_settled_the_verdict_is_that_of_compare(corpus, base, t
     assert result["reasons"][0] == verdict["reasons"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("wrong_every", "outcome"), [(1, "fail"), (12, "fail"), (None, "pass")])
 def test_a_significant_drop_in_one_format_fails_although_pass_all_cannot_fall(corpus, tmp_path, wrong_every, outcome):
     no_fib = formatmix.evaluate(corpus, answering(corpus, always_wrong=["fib"]), tmp_path / "base", judges=["none"])
@@ -129,6 +132,7 @@ def test_other_weights_behind_the_same_name_get_no_verdict_from_the_cache(corpus
         assert cli(*command, tmp_path / "second").code == 1
 
 
+@pytest.mark.slow
 def test_in_batches_it_buys_one(corpus, base, cli, tmp_path):
     same = answering(corpus)
     with BatchServer(lambda model, prompt: same([prompt])[0]) as server:

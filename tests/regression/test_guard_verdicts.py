@@ -99,6 +99,7 @@ def scripted(model, prompt):
     return "True" if prompt in FORM_OF else CHAT
 
 
+@pytest.mark.slow
 def test_a_model_that_spells_out_the_option_where_a_letter_is_asked_for_fails_the_guard_and_the_gate(cli, tmp_path):
     corpus = sum_corpus(tmp_path / "corpus", test=2)
     with ScriptedServer(scripted) as server:

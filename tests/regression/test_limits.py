@@ -41,6 +41,7 @@ def test_it_passes_or_fails_only_where_the_whole_interval_is_on_one_side_of_the_
     assert cli("compare", run("base", 30).path, run("new", solved).path, "--max-drop", limit).code == code
 
 
+@pytest.mark.slow
 def test_the_same_replies_pass_on_400_items_at_two_points(verdict_on_400):
     patterns = [ALL] * 200 + [MCQ_ONLY]
     assert verdict_on_400(patterns, patterns, max_drop=0.02, max_format_drop=0.02)["exit_code"] == 0
@@ -60,11 +61,13 @@ def test_five_items_that_all_fall_do_not_pass(tmp_path):
     assert compare(runs, max_drop=0.02)["gate"]["exit_code"] == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("new", "code"), [(NONE, 1), (NO_FIB, 0)])
 def test_where_pass_all_is_at_zero_the_formats_decide(verdict_on_400, new, code):
     assert verdict_on_400([NO_FIB], [new])["exit_code"] == code
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("base", "new", "words"),
     [

@@ -40,6 +40,7 @@ def opening(page):
     return re.search(r'<header id="overview">.*?</header>', page.read_text(), re.DOTALL)[0]
 
 
+@pytest.mark.slow
 def test_the_opening_names_the_more_consistent_model_whatever_the_order(runs, files, tmp_path):
     shown = opening(runs.with_name("page.html"))
     assert (

@@ -141,6 +141,7 @@ def test_labels_name_the_runs_and_are_in_the_command(cli, corpus, base, tmp_path
     assert "--label Base --label &#39;LoRA, all&#39;" in page.read_text()
 
 
+@pytest.mark.slow
 def test_a_saved_table_stands_alone(wide_report):
     files = embedded(wide_report, "files")
     for name in ("pairs.md", "pairs.csv", "pairs.tex"):

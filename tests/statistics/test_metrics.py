@@ -104,6 +104,7 @@ def headline(figures):
     ]
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_about_95_times_in_100(monkeypatch):
     monkeypatch.setattr("formatmix.statistics.intervals.RESAMPLES", 400)
     monkeypatch.setattr(Scores, "chance_if", property(lambda self: np.zeros((len(self.items), 4))))

@@ -52,6 +52,7 @@ def share_called_clear(before, after):
     return np.mean(np.array(p_values) < 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", [0, 0.02, 0.05])
 @pytest.mark.parametrize("seeds", [2, 3])
 @pytest.mark.parametrize("against", ["one run", "as many seeds"])
@@ -111,6 +112,7 @@ def test_a_share_of_a_gain_widens_with_the_seeds_spread():
     assert shaky["high"] > 0.8
 
 
+@pytest.mark.slow
 def test_the_interval_of_a_difference_covers_the_truth_about_95_times_in_100(monkeypatch):
     monkeypatch.setattr("formatmix.statistics.intervals.RESAMPLES", 1000)
     rng = np.random.default_rng(0)

@@ -142,6 +142,7 @@ def test_a_stray_argument_with_a_password_is_not_echoed(corpus, cli, tmp_path):
         assert "PASS" not in shown.err + shown.out
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_leaves_the_exit_code_alone(corpus, server, tmp_path):
     reading, writing = os.pipe()
     os.close(reading)

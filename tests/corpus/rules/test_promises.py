@@ -80,6 +80,7 @@ def test_any_text_gives_sound_drafts_or_a_reason(question, options, lang):
         assert_promises(item, rewrite(item, 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("source", "least"), [("mmlu/val", 0.25), ("ceval/val", 0.28)])
 def test_enough_of_a_public_bank_is_kept(shared, source, least):
     items = read_items([shared / "banks" / source]).items
