@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from formatmix.formats import FORMATS
 from formatmix.grading import gold as finding
 from formatmix.grading.claims import REFUSES, Claim, Mention, ReplyText, Stance, claims_of, standing, values_of
 from formatmix.grading.conflicts import OTHER_MEMBERS, conflict, is_altered
@@ -37,8 +36,7 @@ _NAMES_ANOTHER = Pattern(r"([^,.。(\n]+?)<<renames>>([^,.。\n]+)")
 
 def expected_answer(task: Task) -> Text | None:
     """The gold answer of a task in free text, without a leading `x =`. Other tasks have none."""
-    is_text = FORMATS[task.format].reply == "text"
-    return finding.wordings(task.answer, phrase(task.question))[0] if is_text else None
+    return finding.wordings(task.answer, phrase(task.question))[0] if task.is_free_text else None
 
 
 def read_text(task: Task, reply: ReplyText) -> Grade | None:

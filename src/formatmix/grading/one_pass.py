@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from formatmix.core.errors import InputError
 from formatmix.core.hashing import digest
-from formatmix.formats import FORMATS
 from formatmix.grading import calibration
 from formatmix.grading.embedded import EmbeddedJudge
 from formatmix.grading.judge_prompt import CONTEXT, YES_AND_NO, excerpt, judge_prompt
@@ -41,7 +40,7 @@ def is_for_the_judge(task: Task, by_rules: Grade) -> bool:
     has_answer = by_rules.outcome in ("correct", "incorrect")
     if by_rules.sure or by_rules.is_objection:
         return False
-    return (has_answer and FORMATS[task.format].reply == "text") or not by_rules.is_readable
+    return (has_answer and task.is_free_text) or not by_rules.is_readable
 
 
 def _request(task: Task, response: str) -> Request:
@@ -90,16 +89,15 @@ class OnePassGrader:
     async def features(self, task: Task, response: str, by_rules: Grade, *, cut_off: bool) -> dict[str, float]:
         """What the calibration weighs."""
         reply = final_text(response) or ""
-        log_odds, nearness = await self._log_odds(task, response), None
+        log_odds, nearness = await self._log_odds(judge_prompt(task, reply)), None
         # An option's letter or a verdict has no meaning to compare a reply with.
-        if isinstance(self._judge, EmbeddedJudge) and FORMATS[task.format].reply == "text":
+        if isinstance(self._judge, EmbeddedJudge) and task.is_free_text:
             nearness = await self._judge.nearness(task, reply)
         echoed = calibration.echoed_share(task.question, excerpt(reply))
         return calibration.features(by_rules, log_odds, nearness, echoed=echoed, cut_off=cut_off)
 
-    async def _log_odds(self, task: Task, response: str) -> float:
+    async def _log_odds(self, prompt: str) -> float:
         """How much likelier the judge is to say Yes than No."""
-        prompt = _request(task, response).prompt
         if self._gives_logprobs:
             try:
                 yes, no = await next_token_probabilities(self._judge, prompt, YES_AND_NO, CONTEXT)
@@ -144,5 +142,5 @@ async def open_one_pass(session: Session, how: GradingSettings) -> OnePassGrader
 
 def expect_one_pass(judge: ModelHandle, tasks: Iterable[Task]) -> None:
     """Add the judge's calls to the session's forecast, supposing short replies."""
-    free_text = (task for task in tasks if FORMATS[task.format].reply == "text")
+    free_text = (task for task in tasks if task.is_free_text)
     judge.expect((_request(task, f"{task.answer} ...") for task in free_text), reply_tokens=1, share=_UNCERTAIN_SHARE)

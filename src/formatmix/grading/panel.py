@@ -11,7 +11,6 @@ from pydantic import BeforeValidator
 from formatmix.core.hashing import digest
 from formatmix.core.records import LETTERS
 from formatmix.core.text import language_of
-from formatmix.formats import FORMATS
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import RULES_VERSION, grade_by_rules
 from formatmix.grading.settings import GradingSettings
@@ -57,7 +56,7 @@ class PanelGrader:
 
     async def grade(self, task: Task, response: str, *, cut_off: bool = False) -> Grade:
         by_rules = grade_by_rules(task, response, cut_off=cut_off)
-        wanted = not by_rules.sure or (self._judge_all and _is_free_text(task))
+        wanted = not by_rules.sure or (self._judge_all and task.is_free_text)
         if not (wanted and (answer := final_text(response))):
             return by_rules
         tally = await self._vote_once(_request(self._prompts, task, answer))
@@ -90,13 +89,9 @@ async def open_panel(session: Session, how: GradingSettings) -> PanelGrader:
 
 def expect_panel(judges: Sequence[ModelHandle], prompts: Prompts, tasks: Iterable[Task], *, judge_all: bool) -> None:
     """Add the judges' calls to the session's forecast, supposing short replies and judges that agree."""
-    requests = [_request(prompts, task, f"{task.answer} ...") for task in tasks if _is_free_text(task)]
+    requests = [_request(prompts, task, f"{task.answer} ...") for task in tasks if task.is_free_text]
     for judge in judges[: majority(len(judges))]:
         judge.expect(requests, reply_tokens=_TYPICAL_VERDICT_TOKENS, share=1.0 if judge_all else _UNSURE_SHARE)
-
-
-def _is_free_text(task: Task) -> bool:
-    return FORMATS[task.format].reply == "text"
 
 
 def _request(prompts: Prompts, task: Task, response: str) -> Request:

@@ -52,8 +52,7 @@ def grade_by_rules(task: Task, response: str, *, cut_off: bool = False) -> Grade
     # A reply that went on to another turn was complete, wherever that turn was cut off.
     cut_off = cut_off and first_turn(response) == response
     with reading(language_to_read(task, final)):
-        is_text = FORMATS[task.format].reply == "text"
-        final = _abridged(final, task.answer if is_text else "")
+        final = _abridged(final, task.answer if task.is_free_text else "")
         text = plain(with_tagged_answers(final, task.options, cut_off=cut_off))
         text = without_courtesies(without_tags(text), task)
         reply = ReplyText(own_words(text, task.question, cut_off=cut_off), task.question)

@@ -6,6 +6,7 @@ from typing import NotRequired, Self, TypedDict
 from pydantic import JsonValue
 
 from formatmix.core.records import Outcome, Variant
+from formatmix.formats import FORMATS
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,10 @@ class Task:
             variant.distractors or (),
             variant.lang,
         )
+
+    @property
+    def is_free_text(self) -> bool:
+        return FORMATS[self.format].reply == "text"
 
 
 @dataclass(frozen=True, slots=True)

@@ -144,7 +144,6 @@ class InMemoryBackend:
     model: Model
     options: Options
     resources: Resources
-    is_metered: bool = True
 
     def identity(self) -> Mapping[str, JsonValue]:
         return self.model.identity
@@ -154,6 +153,7 @@ class InMemoryBackend:
 
     def open(self) -> Model:
         account = self.resources.account(self.model.name, self.options)
+        is_free = self.model.name in self.resources.free_models
         return self.resources.open_once(
-            id(self.model), lambda: MeteredModel(self.model, account) if self.is_metered else self.model
+            id(self.model), lambda: self.model if is_free else MeteredModel(self.model, account)
         )

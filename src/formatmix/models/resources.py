@@ -34,7 +34,7 @@ class Resources:
         self.budget = Budget(settings.max_calls, settings.max_cost)
         self.accounts: dict[str, Account] = {}
         self.free_models: set[str] = set()
-        """The labels of models that are left out of the accounts, such as the embedded judge."""
+        """The labels of models that are left out of the accounts and the budget, such as the embedded judge."""
         self.in_flight = CallsInFlight()
         self.endpoints: defaultdict[str, Endpoint] = defaultdict(lambda: Endpoint(self.in_flight))
         self.servers = StartedServers(self.cache.path.with_name("servers"))

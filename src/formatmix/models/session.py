@@ -90,7 +90,7 @@ class Session:
         """A handle on a free model whose identity determines its replies. It uses the cache, and none of the budget."""
         options = Options(model=model.name)
         self._resources.free_models.add(model.name)
-        backend = InMemoryBackend(model, options, self._resources, is_metered=False)
+        backend = InMemoryBackend(model, options, self._resources)
         return ModelHandle(model.name, options, backend, self._resources)
 
     def shared(self, name: str, make: Callable[[], M]) -> M:
