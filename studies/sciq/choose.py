@@ -1,6 +1,6 @@
-"""Compare training recipes with the format-only control, on SciQ's validation items. The test items play no part.
+"""Compare arms on SciQ's validation items, by the rules alone and without replay. The test items play no part.
 
-python studies/sciq/choose.py SCIQ_FOLDER OUT MODEL [RECIPE ...]
+python studies/sciq/choose.py SCIQ_FOLDER OUT [ARM ...]
 """
 
 import argparse
@@ -8,14 +8,10 @@ from pathlib import Path
 
 import formatmix
 
-# Each recipe's settings for `run`, where they differ from the defaults.
-_RECIPES = {
-    "default": {},
-    "faster": {"learning_rate": 1e-3},
-    "slower": {"learning_rate": 3e-4},
-    "two-epochs": {"epochs": 2},
-    "gold": {"targets": "gold", "row_weight": "tokens"},
-}
+_MODEL = "ibm-granite/granite-4.0-350m"
+_ITEMS = 250
+_ASKING = {"judges": ["none"], "max_tokens": 48}
+_ARMS = ("full", "random", "targeted")
 
 
 def _in_points(change: dict) -> str:
@@ -23,34 +19,28 @@ def _in_points(change: dict) -> str:
     return f"{value:+.1f} [{low:+.1f}, {high:+.1f}]"
 
 
-def _compare(sciq: Path, out: Path, model: str, recipes: list[str], items: int) -> None:
-    for name in recipes:
-        # The studies share the reply cache, so the base model is asked only once.
-        results = formatmix.run(
-            sciq / "train.json",
-            test=[sciq / "valid.json"],
-            limit=items,
-            model=model,
-            arms=["full", "manners"],
-            transfer="none",
-            out=out / name,
-            **_RECIPES[name],
-        )
-        comparison = results[model]["comparison"]
-        gain, beyond = comparison["pairs"][0]["pass_all"], comparison["beyond_manners"]["full"]["pass_all"]
-        print(f"{name}: pass^4 {_in_points(gain)} from the base, {_in_points(beyond)} from the control", flush=True)
-        for regression in comparison["losses"]:
-            print(f"  {regression['sentence']}", flush=True)
+def _tuned_run(corpus: formatmix.Corpus, arm: str, out: Path) -> formatmix.Run:
+    ranking = {}
+    if arm == "targeted":
+        ranking["base"] = formatmix.evaluate(corpus, _MODEL, out / "base-on-train", split="train", **_ASKING).path
+    how = {"paraphrases": 1, "replay_ratio": 0, "max_tokens": _ASKING["max_tokens"], **ranking}
+    mix = formatmix.mix(corpus, arm, out / "mixes" / arm, model=_MODEL, **how)
+    formatmix.train(mix, _MODEL, out / "models" / arm)
+    return formatmix.evaluate(corpus, out / "models" / arm, out / "runs" / arm, lazy=True, **_ASKING)
+
+
+def _compare(sciq: Path, out: Path, arms: list[str]) -> None:
+    corpus = formatmix.build(sciq / "train.json", out / "corpus", test=[sciq / "valid.json"], limit=_ITEMS)
+    first, *others = (_tuned_run(corpus, arm, out) for arm in arms)
+    for arm, run in zip(arms[1:], others, strict=True):
+        change = formatmix.compare([first, run])["pairs"][0]["pass_all"]
+        print(f"{arm}: pass^4 {_in_points(change)} from {arms[0]}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sciq", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("model")
-    parser.add_argument("recipes", nargs="*", metavar="RECIPE", help=f"by default all: {', '.join(_RECIPES)}")
-    parser.add_argument("--items", type=int, default=600, help="how many items to train on, and to score")
+    parser.add_argument("arms", nargs="*", metavar="ARM", help=f"by default {', '.join(_ARMS)}")
     options = parser.parse_args()
-    if unknown := set(options.recipes) - set(_RECIPES):
-        parser.error(f"unknown recipe: {', '.join(sorted(unknown))}")
-    _compare(options.sciq, options.out, options.model, options.recipes or list(_RECIPES), options.items)
+    _compare(options.sciq, options.out, options.arms or list(_ARMS))

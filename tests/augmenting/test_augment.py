@@ -100,7 +100,8 @@ def test_every_row_stays_and_added_rows_have_their_sources_layout_and_fields(tmp
             *system, prompt, reply = messages_of(row)
             assert system == list(messages_of(source)[:-2])
             assert not re.search(r"letter|\nA\. ", prompt.content)
-            assert origin["format"] == "tf" or reply.content in item.gold
+            answer = item.gold.lower().removeprefix("the ")
+            assert origin["format"] == "tf" or answer in reply.content.lower()
 
 
 def test_original_lines_are_written_as_they_were_read(tmp_path):
@@ -174,7 +175,7 @@ def adder(_, prompt):
     return f"It is {number + 500}."
 
 
-def test_with_a_model_the_least_consistent_questions_get_its_own_replies(cli, tmp_path):
+def test_with_a_model_the_least_consistent_questions_are_expanded(cli, tmp_path):
     path, out = write(tmp_path / "train.jsonl", sums(10)), tmp_path / "out.jsonl"
     with ScriptedServer(adder) as server:
         command = ("augment", path, "--model", server.spec(), "--strategy", "targeted", "--fraction", 0.2, "--out", out)
@@ -183,7 +184,8 @@ def test_with_a_model_the_least_consistent_questions_get_its_own_replies(cli, tm
         assert cli(*command).code == 0
     assert sources(out) == {3, 8}
     replies = [row["messages"][-1]["content"] for row in read(out) if row.get("formatmix", {}).get("source_row") == 3]
-    assert sorted(replies) == ["False", "It is 512.", "It is 512.", "True"]
+    assert [reply for reply in replies if "512" not in reply] in (["True", "False"], ["False", "True"])
+    assert len(replies) == 4
 
 
 def test_failed_calls_write_nothing_and_a_repeat_finishes(tmp_path):

@@ -80,6 +80,14 @@ def test_a_right_reply_is_changed_only_as_far_as_its_instruction_needs(format, r
     assert in_asked_form(to_variant(PERU, format, 0, DRAFTS[format], Origin(writer="source")), reply) == target
 
 
+@pytest.mark.parametrize(("paraphrase", "is_kept"), [(0, False), (1, True), (2, True)])
+def test_an_open_question_may_be_restated_unless_it_asks_for_a_few_words(paraphrase, is_kept):
+    draft = Draft("Lima", "Which city has been the capital of Peru since its independence?")
+    restated = "The city that has been the capital of Peru since its independence is Lima."
+    variant = to_variant(PERU, "open", paraphrase, draft, Origin(writer="source"))
+    assert in_asked_form(variant, restated) == (restated if is_kept else "Lima")
+
+
 def test_a_chinese_reply_is_cut_at_its_full_stop():
     item = Item(id="a", question="中国的首都是哪里？", options=("北京", "上海"), answer="A", lang="zh", split="train")
     variant = to_variant(item, "open", 0, Draft("北京", item.question), Origin(writer="source"))

@@ -44,8 +44,8 @@ def uneven_model():
 
 def test_own_targets_are_right_and_finished_replies(corpus, tmp_path):
     with ScriptedServer(uneven_model()) as server:
-        own = mix(corpus, "full", tmp_path / "own", model=server.spec(), paraphrases=1)
-    gold = mix(corpus, "full", tmp_path / "gold", paraphrases=1)
+        own = mix(corpus, "full", tmp_path / "own", model=server.spec(), targets="own", paraphrases=1)
+    gold = mix(corpus, "full", tmp_path / "gold", targets="gold", paraphrases=1)
     assert set(replies(own, "fib", "open")) == {f"It comes to {number}." for number in (6000, 6001, 6004, 6005)}
     assert replies(own, "mcq") == replies(gold, "mcq")
     origins = own.manifest.summary["targets"]
@@ -57,7 +57,7 @@ def test_own_targets_are_right_and_finished_replies(corpus, tmp_path):
 @pytest.mark.parametrize("paraphrases", [1, 2])
 def test_own_targets_give_each_item_one_statement_of_each_verdict(paraphrases, corpus, tmp_path):
     with ScriptedServer(uneven_model()) as server:
-        own = mix(corpus, "full", tmp_path / "own", model=server.spec(), paraphrases=paraphrases)
+        own = mix(corpus, "full", tmp_path / "own", model=server.spec(), targets="own", paraphrases=paraphrases)
     gold = mix(corpus, "full", tmp_path / "gold", paraphrases=paraphrases)
     assert len({(row.item_id, row.messages[1].content) for row in own.rows() if row.format == "tf"}) == 2 * 8
     assert {row for row in gold.rows() if row.format == "tf"} <= set(own.rows())

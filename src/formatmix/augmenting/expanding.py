@@ -22,8 +22,9 @@ from formatmix.evaluation.settings import EvalSettings
 from formatmix.formats import FORMATS, SOURCE_FORMAT
 from formatmix.leakage.matcher import Matcher
 from formatmix.mixing.choosing import drawn_paraphrases
+from formatmix.mixing.makers import expect_targets, maker_for
 from formatmix.mixing.strategies import by_inconsistency
-from formatmix.mixing.targets import FAILED, GoldTargets, OwnTargets, TargetMaker, expect_own_targets, reasons_first
+from formatmix.mixing.targets import FAILED, TargetMaker, reasons_first
 from formatmix.models.handle import ModelHandle
 from formatmix.models.session import Session
 from formatmix.scoring.item_scores import Scores
@@ -126,7 +127,7 @@ class Expander:
         others = (variant for variant in _variants(selection, items) if variant.format != SOURCE_FORMAT)
         variants = drawn_paraphrases(others, [item.id for item in items], how)
         if self._dry_run and how.own_targets:
-            expect_own_targets(self._model(), variants, how.target_samples)
+            expect_targets(how, self._model(), variants)
         if self._dry_run or not variants:
             return
 
@@ -153,10 +154,11 @@ class Expander:
         return self._session.model(how.model, max_tokens=how.max_tokens, thinking=how.thinking)
 
     async def _target_maker(self, variants: Sequence[Variant]) -> TargetMaker:
-        if self._maker is None and self._settings.for_mix.own_targets:
-            model = await self._model().open()
-            self._maker = OwnTargets(model, self._settings.target_samples, await reasons_first(model, variants))
-        return self._maker or GoldTargets()
+        if self._maker is None:
+            how = self._settings.for_mix
+            model = await self._model().open() if how.own_targets else None
+            self._maker = maker_for(how, model, reasons=model is not None and await reasons_first(model, variants))
+        return self._maker
 
 
 def _variants(selection: Selection, items: Iterable[Item]) -> Iterator[Variant]:

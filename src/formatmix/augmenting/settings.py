@@ -7,7 +7,7 @@ from formatmix.core.errors import InputError
 from formatmix.core.settings import setting
 from formatmix.corpus.settings import ScreenSettings
 from formatmix.mixing.choosing import DEFAULT_FRACTION
-from formatmix.mixing.settings import MixSettings
+from formatmix.mixing.settings import KindOfTargets, MixSettings
 from formatmix.storage.store import OutputSettings
 
 
@@ -20,19 +20,20 @@ class AugmentSettings(ScreenSettings, OutputSettings):
     exclude: tuple[str, ...] = setting((), file=True)
     """A benchmark's bank. Rows that hold one of its items are left out and listed. Repeat it for several."""
     model: str | None = None
-    """The model that will be trained. The added rows then have its own right replies."""
+    """The model that will be trained. Only questions whose answer it can state get added rows."""
     strategy: Literal["random", "targeted"] = "random"
     """Expand a random share, or the questions on which --model is least consistent across formats."""
-    targets: Literal["own", "gold"] | None = None
-    """Use the model's own right replies, or bare gold answers. By default its own, if there is a --model."""
+    targets: KindOfTargets | None = None
+    """How free-text questions are answered: with a sentence that states the fact (the default), with the model's own
+    right replies, or with bare gold answers."""
     target_samples: int = MixSettings.target_samples
-    """For --targets own (rejection sampling): how many replies to sample where the greedy one is wrong."""
+    """For --targets own, or a model that reasons: how many replies to sample where the greedy one is wrong."""
     max_tokens: int | None = None
     """The model's longest reply. By default its own setting, or 256, or 4,096 if it reasons."""
     thinking: bool | None = None
     """Switch a reasoning model's thinking on or off."""
     paraphrases: int = 1
-    """How many paraphrases of each format to add. --targets own always adds a true and a false statement."""
+    """How many paraphrases of each format to add. With a model, each question gets both verdicts."""
     seed: int = 0
     """Chooses the rows, the paraphrases and the false statements."""
 

@@ -29,7 +29,7 @@ def command(file: Path, /, *, out: Path, settings: AugmentSettings, flags: Sessi
         done = run_augment(file, out, settings, session, dry_run=flags.dry_run)
         print(*_lines(done, settings, dry_run=flags.dry_run), sep="\n")
     if done.added and settings.model is None and settings.targets is None:
-        log.info("The added replies are bare gold answers. With --model they are that model's own right replies.")
+        log.info("Give --model to leave out the facts that it does not know, which would teach it to guess.")
 
 
 def _lines(done: Augmented, settings: AugmentSettings, *, dry_run: bool) -> Iterator[str]:
@@ -42,7 +42,7 @@ def _lines(done: Augmented, settings: AugmentSettings, *, dry_run: bool) -> Iter
         added = counted(done.added.total(), "row") + (f" ({by_format})" if by_format else "")
         yield f"Expanded {done.expanded.count:,} of them, which added {added} to {done.path}."
         yield from _examples(done.expanded)
-    if done.targets and settings.for_mix.own_targets:
+    if done.targets and settings.for_mix.kind_of_targets != "gold":
         yield "Targets: " + ", ".join(f"{count:,} {origin}" for origin, count in done.targets.most_common())
     yield from _by_reason("Questions that could not be expanded", done.skipped)
     yield from _by_reason("Rows that stay untouched because they could not be read with certainty", done.unread)

@@ -37,7 +37,7 @@ def command(corpus: Path, /, *, strategy: Strategy, out: Path, settings: MixSett
     if summary.leaks_left_out:
         counts = ", ".join(f"{count:,} {_SOURCES[kind]}" for kind, count in summary.leaks_left_out.items())
         print(f"Left out because they hold a test item: {counts}")
-    if settings.own_targets:
+    if settings.kind_of_targets != "gold":
         print("Targets: " + ", ".join(f"{count:,} {origin}" for origin, count in summary.targets.items()))
-    elif settings.targets is None:
-        log.info("The targets are bare gold answers, which can make a chat model curt. --model M uses its own replies.")
+    if settings.model is None and settings.targets is None:
+        log.info("Give --model to leave out the facts that it does not know, which would teach it to guess.")

@@ -43,6 +43,8 @@ class Wording(BaseModel):
     asks_for: re.Pattern[str]
     """The question word, as the group `word`. One that is followed by the kind of answer gives that as `noun`."""
     yes_and_no: tuple[str, str]
+    few_words: tuple[str, ...] = ()
+    """The training instructions that a whole sentence would disobey."""
     frames: Frames
     truth: dict[str, str]
     """The reply to train on, for `true` and `false`."""

@@ -13,6 +13,7 @@ from formatmix.formats import FORMATS, FillInTheBlank, OpenQuestion, gold_target
 from formatmix.grading.reasoning import final_text
 from formatmix.grading.rules import grade_by_rules
 from formatmix.grading.task import Task
+from formatmix.languages.wording import wording
 from formatmix.storage.folders import Mix
 from formatmix.storage.migrations import migrate_row
 
@@ -21,20 +22,26 @@ TARGETS_VERSION = "2"
 
 # A short reply has room for a small sentence around its answer, such as "The capital of Peru is ...".
 _SPARE_WORDS = 8
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？])|\n")
+# A full stop ends no sentence after an initial or a title (J. Smith, St. Louis), or before a small letter.
+SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z\s])|(?<=[。！？])|\n")
+
+
+def asks_for_few_words(variant: Variant) -> bool:
+    """Whether the variant's instruction leaves no room to restate the question."""
+    return variant.prompt.endswith(wording(variant.lang).few_words)
 
 
 def obeys_instruction(variant: Variant, answer: str) -> bool:
     """Whether a right answer, without any reasoning before it, has the form that the variant's instruction asks for."""
     if FORMATS[variant.format].reply != "text":
         return answer == gold_target(variant)
-    allowed_words = count_words(variant.answer) + _SPARE_WORDS
-    if variant.format == FillInTheBlank.name:
-        # "Complete the sentence" may be answered with the whole sentence.
-        allowed_words += count_words(variant.question)
-    elif variant.format != OpenQuestion.name:
+    if variant.format not in (FillInTheBlank.name, OpenQuestion.name):
         # A format that the user added has instructions of its own, which need not ask for brevity.
         return True
+    allowed_words = count_words(variant.answer) + _SPARE_WORDS
+    if not asks_for_few_words(variant):
+        # The reply may be the completed sentence, or the question turned into a statement.
+        allowed_words += count_words(variant.question)
     return count_words(answer) <= allowed_words
 
 
@@ -50,7 +57,7 @@ def in_asked_form(variant: Variant, right_reply: str) -> str:
     if obeys_instruction(variant, answer):
         return right_reply
     reasoning = right_reply[: right_reply.rindex(answer)]
-    first_sentence = _SENTENCE_END.split(answer, maxsplit=1)[0].strip()
+    first_sentence = SENTENCE_END.split(answer, maxsplit=1)[0].strip()
     still_right = grade_by_rules(Task.of(variant), first_sentence).outcome == "correct"
     if still_right and obeys_instruction(variant, first_sentence):
         return reasoning + first_sentence

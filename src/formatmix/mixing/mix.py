@@ -21,19 +21,13 @@ from formatmix.leakage.held_out import LeakFilter
 from formatmix.mixing.answer_form import TARGETS_VERSION
 from formatmix.mixing.blend import CHAT, read_chat
 from formatmix.mixing.choosing import CONTROLS, PARTIAL, Chosen, Strategy, check_strategy, choose, refuse_canaries
+from formatmix.mixing.makers import expect_targets, maker_for
 from formatmix.mixing.manners import MANNERS, easy_variants
 from formatmix.mixing.replay import REPLAY, Replayed, expect_replay, replay, replay_prompts
+from formatmix.mixing.sentences import SENTENCE
 from formatmix.mixing.settings import MixSettings
 from formatmix.mixing.strategies import resampled
-from formatmix.mixing.targets import (
-    CUT_OFF,
-    FAILED,
-    GoldTargets,
-    OwnTargets,
-    TargetMaker,
-    expect_own_targets,
-    reasons_first,
-)
+from formatmix.mixing.targets import CUT_OFF, FAILED, TargetMaker, reasons_first
 from formatmix.models.handle import ModelHandle
 from formatmix.models.session import Session
 from formatmix.storage.commands import repeat_command
@@ -161,8 +155,10 @@ class Mixing:
             inputs["match"] = self._other.fingerprint
         if self._maker:
             settings["targets"] = type(self._maker).__name__
-        elif how.own_targets:
-            settings |= {"targets": "own", "target_samples": how.target_samples, "max_tokens": how.max_tokens}
+        elif how.kind_of_targets != "gold":
+            settings["targets"] = how.kind_of_targets
+        if how.own_targets and not self._maker:
+            settings |= {"target_samples": how.target_samples, "max_tokens": how.max_tokens}
             inputs["grader"] = digest(RULES_VERSION)
         if how.replay_share:
             settings |= {"replay_ratio": how.replay_share, "replay_max_tokens": how.replay_max_tokens}
@@ -177,13 +173,11 @@ class Mixing:
         return MixManifest(settings=MixOptions.model_validate(settings), inputs=MixInputs.model_validate(inputs))
 
     async def _collect(self) -> _Contents:
-        how, maker = self._how, self._maker or GoldTargets()
-        reasons = False
+        how, model, reasons = self._how, None, False
         if how.own_targets or how.replay_share:
             model = await self._model(how.max_tokens).open()
             reasons = await reasons_first(model, self._variants)
-            if how.own_targets and not self._maker:
-                maker = OwnTargets(model, how.target_samples, reasons)
+        maker = self._maker or maker_for(how, model, reasons=reasons)
         # The control repeats its few questions, and each needs only one target.
         distinct = {variant.id: variant for variant in self._variants}
         targets = await maker.targets(list(distinct.values()))
@@ -221,7 +215,7 @@ class Mixing:
         """Add the model's calls to the session's forecast."""
         how = self._how
         if how.own_targets:
-            expect_own_targets(self._model(how.max_tokens), self._variants, how.target_samples)
+            expect_targets(how, self._model(how.max_tokens), self._variants)
         if wanted := _rows_for_share(how.replay_share, len(self._variants)):
             expect_replay(self._model(how.replay_max_tokens), self._prompts, wanted)
 
@@ -252,8 +246,11 @@ def _check_contents(contents: _Contents) -> None:
     if not contents.rows:
         counts = ", ".join(f"{count:,} {origin}" for origin, count in contents.origins.items())
         failure = IncompleteError if contents.failed else InputError
-        raise failure(f"no question has a target ({counts}): see --max-tokens and --target-samples")
-    asked = contents.origins.total() - contents.origins["gold"]
+        raise failure(
+            f"no question has a target ({counts}). Raise --max-tokens if replies were cut off."
+            " --targets gold also trains on facts that the model does not know"
+        )
+    asked = contents.origins.total() - contents.origins["gold"] - contents.origins[SENTENCE]
     if cut_off > _NOTABLE_CUT_OFF_SHARE * asked:
         log.warning("%d questions are left out because every reply was cut off: raise --max-tokens", cut_off)
     if contents.replayed.cut_off > 2 * len(contents.replayed.rows):
@@ -276,8 +273,8 @@ def mix(
 ) -> Mix:
     """Write a training set from a corpus's training items.
 
-    With a `model`, the targets are its own right replies, and its replies to ordinary prompts are mixed in. Without
-    one they are the bare gold answers, which can teach a chat model to answer everything in a word.
+    A blank or an open question is answered with a sentence that states the fact. With a `model`, items whose answer
+    it cannot state are left out, and its replies to ordinary prompts are mixed in against forgetting.
 
     Args:
         corpus: A folder that `build` wrote.
@@ -285,7 +282,7 @@ def mix(
             the format-only control, asks trivially easy questions in their place.
         out: The folder to write.
         session: The models' definitions and the budget.
-        target_maker: Your own source of targets, in place of own or gold ones.
+        target_maker: Your own source of targets, in place of those of `targets`.
         **settings: The flags of `formatmix mix`, with underscores.
 
     Returns:

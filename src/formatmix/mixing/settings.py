@@ -8,6 +8,7 @@ from formatmix.core.records import PARAPHRASES
 from formatmix.core.settings import setting
 from formatmix.storage.store import OutputSettings
 
+KindOfTargets = Literal["sentences", "own", "gold"]
 _DEFAULT_REPLAY_RATIO = 0.1
 
 
@@ -16,14 +17,15 @@ class RowSettings:
     """What the rows of a mix hold."""
 
     paraphrases: int = PARAPHRASES
-    """How many paraphrases of each format to train on. With --targets own, each item gets both verdicts."""
-    targets: Literal["own", "gold"] | None = None
-    """Train on the model's own right replies (the default, given a model), or on bare gold answers as in the paper."""
+    """How many paraphrases of each format to train on. With a model, each item gets both verdicts."""
+    targets: KindOfTargets | None = None
+    """How free-text questions are answered: with a sentence that states the fact (the default), with the model's own
+    right replies, or with bare gold answers as in the paper."""
     target_samples: int = 2
-    """For --targets own (rejection sampling): how many replies to sample where the greedy one is wrong."""
+    """For --targets own, or a model that reasons: how many replies to sample where the greedy one is wrong."""
     replay_ratio: float | None = None
     """The share of rows that are the model's replies to ordinary prompts, which guard against forgetting.
-    By default 0.1 with --targets own or --replay-prompts, and otherwise 0."""
+    By default 0.1, but 0 without a model, or with --targets gold and no --replay-prompts."""
     replay_prompts: str | None = setting(None, file=True)
     """Your own prompts to replay, in place of the shipped ones: a .txt file with one a line, or JSON Lines."""
     replay_max_tokens: int | None = None
@@ -39,9 +41,9 @@ class MixSettings(RowSettings, OutputSettings):
     """Which items a mix asks in every format, and whose replies it holds."""
 
     model: str | None = None
-    """The model that will be trained. --targets own and replay use its replies."""
+    """The model that will be trained. Its replies show which facts it knows, and serve for replay."""
     max_tokens: int | None = None
-    """The longest reply for --targets own. By default the model's own setting, or 256, or 4,096 if it reasons."""
+    """The longest reply to train on. By default the model's own setting, or 256, or 4,096 if it reasons."""
     thinking: bool | None = None
     """Switch a reasoning model's thinking on or off. Give `train` the same setting."""
     fraction: float | None = None
@@ -69,8 +71,13 @@ class MixSettings(RowSettings, OutputSettings):
                 raise InputError(f"--{name.replace('_', '-')} must be at least {least}, not {value}")
 
     @property
+    def kind_of_targets(self) -> KindOfTargets:
+        return self.targets or "sentences"
+
+    @property
     def own_targets(self) -> bool:
-        return self.targets == "own" or (self.targets is None and self.model is not None)
+        """Whether any target may be the model's own reply."""
+        return self.targets == "own" or (self.targets != "gold" and self.model is not None)
 
     @property
     def replay_share(self) -> float:

@@ -1,4 +1,4 @@
-"""The replies that a mix trains on: the corpus's gold answers, or the base model's own right replies."""
+"""The replies that a mix trains on: what one is, the gold answers, and the base model's own right replies."""
 
 import asyncio
 import re
@@ -40,6 +40,8 @@ class Target:
 
 FAILED = Target(None, "failed")
 """A request failed, so the mix is incomplete."""
+NEVER_RIGHT = Target(None, "never right")
+"""Every finished reply was wrong."""
 CUT_OFF = Target(None, "cut off")
 """Every reply reached the token limit."""
 
@@ -49,11 +51,15 @@ class TargetMaker(Protocol):
         """A target for each variant, by its id."""
 
 
+def gold(variant: Variant) -> Target:
+    return Target(gold_target(variant), "gold")
+
+
 class GoldTargets:
     """The bare gold answers, as in the paper."""
 
     async def targets(self, variants: Sequence[Variant]) -> Mapping[str, Target]:
-        return {variant.id: Target(gold_target(variant), "gold") for variant in variants}
+        return {variant.id: gold(variant) for variant in variants}
 
 
 @dataclass(frozen=True)
@@ -70,16 +76,22 @@ class OwnTargets:
     reasons: bool
 
     async def targets(self, variants: Sequence[Variant]) -> Mapping[str, Target]:
-        closed = [variant for variant in variants if FORMATS[variant.format].reply != "text"]
-        found = {} if self.reasons else dict(await GoldTargets().targets(closed))
-        to_ask = [variant for variant in variants if variant.id not in found]
-        with progress(f"collecting the right replies of {self.model.name}", len(to_ask)) as advance:
+        to_ask = [variant for variant in variants if self.reasons or FORMATS[variant.format].reply == "text"]
+        replies = await self.right_replies(to_ask)
+        return {each.id: shortened(each, replies[each.id]) if each.id in replies else gold(each) for each in variants}
+
+    async def right_replies(self, variants: Sequence[Variant]) -> dict[str, Target]:
+        """Each variant's first right reply, as the model wrote it."""
+        found: dict[str, Target] = {}
+        if not variants:
+            return found
+        with progress(f"collecting the right replies of {self.model.name}", len(variants)) as advance:
 
             async def find(variant: Variant) -> None:
                 found[variant.id] = await self._first_right(variant)
                 advance(1)
 
-            await for_each(to_ask, find, window=self.model.window)
+            await for_each(variants, find, window=self.model.window)
         return found
 
     async def _first_right(self, variant: Variant) -> Target:
@@ -93,11 +105,14 @@ class OwnTargets:
             if reply.finish_reason != "length":
                 finished = True
                 if grade_by_rules(Task.of(variant), reply.text).outcome == "correct":
-                    text = in_asked_form(variant, reply.text)
-                    if text != reply.text:
-                        return Target(text, "shortened")
-                    return Target(text, "sampled" if sample else "greedy")
-        return Target(None, "never right") if finished else CUT_OFF
+                    return Target(reply.text, "sampled" if sample else "greedy")
+        return NEVER_RIGHT if finished else CUT_OFF
+
+
+def shortened(variant: Variant, reply: Target) -> Target:
+    """A right reply in the form that the variant's instruction asks for."""
+    text = reply.text and in_asked_form(variant, reply.text)
+    return reply if text == reply.text else Target(text, "shortened")
 
 
 def _request(variant: Variant, max_tokens: int, sample: int) -> Request:

@@ -34,7 +34,7 @@ class Study:
     """Files, folders or hf:ID[/CONFIG][:SPLIT], or one corpus, which is used as it is. By default the bundled bank."""
     model: tuple[str, ...] = setting((DEFAULT_MODEL,), file=True)
     """The model to tune: a hub id, a folder or a configured name. Repeat it for several."""
-    arms: tuple[str, ...] = setting(("targeted", "manners"), commas=True)
+    arms: tuple[str, ...] = setting(("full", "manners"), commas=True)
     """The strategies to train, separated by commas: mcq, matched, random, targeted, full, and manners,
     the format-only control."""
     fraction: tuple[float, ...] = setting((), commas=True)

@@ -17,7 +17,7 @@ class MixOptions(Section):
     match: dict[str, JsonValue] | None = None
     """The settings, apart from the seed, of the mix whose size this one takes."""
     targets: str | None = None
-    """`own` for the model's own replies, or the name of a target maker. None means gold answers."""
+    """`sentences`, `own` for the model's own replies, or the name of a target maker. None means gold answers."""
     model: str | None = None
     replay_ratio: float | None = None
     blend: str | None = None
