@@ -66,9 +66,18 @@ def test_each_blank_is_completed_in_its_own_words():
     assert targets(blanks) == ["Peru's capital is Lima.", "Lima governs Peru."]
 
 
-def test_an_instruction_that_asks_for_a_few_words_gets_the_answer_alone():
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (None, "Lima"),
+        (Replying("Lima", "It is Lima."), "It is Lima."),
+        (Replying("Lima", "The city that has been the capital of Peru since its independence is Lima."), None),
+        (Replying("Lima", "Quito"), None),
+    ],
+)
+def test_an_instruction_that_asks_for_a_few_words_never_gets_the_sentence(model, expected):
     asked = [variant("fib", "The capital of Peru is ____."), variant("open", PERU.question, paraphrase=FEW_WORDS)]
-    assert targets(asked) == ["The capital of Peru is Lima.", "Lima"]
+    assert targets(asked, model) == ["The capital of Peru is Lima.", expected]
 
 
 @pytest.mark.parametrize("lang", LANGUAGES)
@@ -81,8 +90,8 @@ def test_every_language_has_one_such_instruction(lang):
     [
         (None, ["Lima", "Lima"]),
         (Replying("Quito", "The capital of Peru is Lima."), ["The capital of Peru is Lima."] * 2),
-        (Replying("The answer is Lima.", "Lima."), ["The answer is Lima.", "Lima."]),
-        (Replying("Lima", "Quito"), ["Lima", None]),
+        (Replying("The answer is Lima.", "Lima."), ["Lima.", "Lima."]),
+        (Replying("Lima", "Quito"), [None, None]),
         (Replying("Quito", "Quito"), [None, None]),
     ],
 )
@@ -104,7 +113,14 @@ def test_only_items_whose_answer_the_model_states_are_trained_on_and_then_in_eve
         written = formatmix.mix(corpus, "full", tmp_path / "mix", model=server.spec(), replay_ratio=0)
     trained = {(row.item_id, row.format) for row in written.rows()}
     assert trained == {(f"sums-{number}", format) for number in (0, 1, 4, 5) for format in FORMATS}
-    assert written.manifest.summary["targets"] == {"sentence": 20, "gold": 28, "not known": 36, "cut off": 12}
+    assert written.manifest.summary["targets"] == {
+        "sentence": 20,
+        "gold": 24,
+        "greedy": 2,
+        "no fitting reply": 2,
+        "not known": 36,
+        "cut off": 12,
+    }
     assert {request.body["temperature"] for request in server.requests} == {0}
 
 

@@ -25,7 +25,10 @@ _ROUNDS = 2
 
 
 def replay_prompts(own: str | None) -> list[str]:
-    """The user's prompts, or else the shipped ones, two English to one Chinese. None of them is a guard's prompt."""
+    """The user's prompts, or else the shipped ones, two English to one Chinese. None of them is a guard's prompt.
+
+    Some shipped prompts ask for a single word. Without them, a model that is trained on sentences stops obeying that.
+    """
     if own is None:
         english, chinese = (read_text(lang, "replay.txt").splitlines() for lang in ("en", "zh"))
         return in_turns([english[::2], english[1::2], chinese])

@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from formatmix.core.records import Variant
-from formatmix.core.text import BLANK, count_words
+from formatmix.core.text import BLANK
 from formatmix.formats import FORMATS, FillInTheBlank, OpenQuestion
-from formatmix.mixing.answer_form import SENTENCE_END, asks_for_few_words
+from formatmix.mixing.answer_form import SENTENCE_END, asks_for_few_words, obeys_instruction
 from formatmix.mixing.targets import NEVER_RIGHT, OwnTargets, Target, gold, shortened
 from formatmix.models.protocol import Model
 
@@ -20,8 +20,8 @@ SENTENCE = "sentence"
 """The origin of a target that is the corpus's own sentence."""
 NOT_KNOWN = Target(None, "not known")
 """The model stated the item's answer in no format."""
-# A reply with no more words than these around its answer, such as "It is the ...", does not restate the question.
-_FRAMING_WORDS = 3
+NO_FITTING_REPLY = Target(None, "no fitting reply")
+"""The item is known, but it has no sentence that this variant's instruction allows."""
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,10 @@ def _targets_of_item(variants: Sequence[Variant], replies: Mapping[str, Target])
 
 
 def _sentence_of_item(variants: Sequence[Variant], own: Mapping[str, Target]) -> Target | None:
-    """A blank's sentence, or else a right reply to the open question that restates it."""
-    if completed := next(filter(None, map(_completed, variants)), None):
-        return completed
-    for question in (variant for variant in variants if variant.format == OpenQuestion.name):
-        reply = own.get(question.id)
-        if reply and count_words(reply.text or "") > count_words(question.answer) + _FRAMING_WORDS:
-            return reply
-    return None
+    """A blank's sentence, or else the model's right reply to the open question."""
+    replies = (own.get(variant.id) for variant in variants if variant.format == OpenQuestion.name)
+    candidates = (*map(_completed, variants), *replies)
+    return next((candidate for candidate in candidates if candidate and candidate.text), None)
 
 
 def _completed(variant: Variant) -> Target | None:
@@ -83,10 +79,13 @@ def _completed(variant: Variant) -> Target | None:
 
 
 def _target(variant: Variant, sentence: Target | None, own: Target | None) -> Target:
-    # Without bare answers to these, a model learns to write a sentence whatever it is told, even "Reply with one word".
-    if asks_for_few_words(variant):
-        return gold(variant)
-    if sentence and variant.format in (FillInTheBlank.name, OpenQuestion.name):
+    if variant.format not in (FillInTheBlank.name, OpenQuestion.name):
+        return shortened(variant, own) if own else gold(variant)
+    if sentence and not asks_for_few_words(variant):
         # A pool words each blank differently, and each is completed in its own words.
         return _completed(variant) or shortened(variant, sentence)
-    return shortened(variant, own) if own else gold(variant)
+    if own is None:
+        return gold(variant)
+    # A bare answer that the model would not give itself teaches it to skip the sentence under other instructions too.
+    is_brief = asks_for_few_words(variant) and own.text and obeys_instruction(variant, own.text)
+    return own if is_brief else NO_FITTING_REPLY
