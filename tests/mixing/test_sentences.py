@@ -92,7 +92,6 @@ def test_every_language_has_one_such_instruction(lang):
         (Replying("Quito", "The capital of Peru is Lima."), ["The capital of Peru is Lima."] * 2),
         (Replying("The answer is Lima.", "Lima."), ["Lima.", "Lima."]),
         (Replying("Lima", "Quito"), [None, None]),
-        (Replying("Quito", "Quito"), [None, None]),
     ],
 )
 def test_where_the_blank_stands_in_a_template_the_model_writes_the_sentence(model, expected):
@@ -122,6 +121,16 @@ def test_only_items_whose_answer_the_model_states_are_trained_on_and_then_in_eve
         "cut off": 12,
     }
     assert {request.body["temperature"] for request in server.requests} == {0}
+
+
+def test_a_model_that_knows_little_or_nothing_is_warned_of(cli, tmp_path):
+    corpus = sum_corpus(tmp_path / "corpus", train=12, test=1)
+    command = ("mix", corpus.path, "--strategy", "full", "--replay-ratio", 0, "--out", tmp_path / "mix", "--model")
+    with ScriptedServer(lambda *_: "7") as server:
+        assert "facts that it may not know" in cli(*command, server.spec()).err
+    assert formatmix.Mix(tmp_path / "mix").manifest.summary["rows"] == 144
+    with ScriptedServer(lambda *_: "6000") as server:
+        assert "132 of 144 questions are left out" in cli(*command, server.spec(), "--fresh").err
 
 
 def test_an_item_that_a_mix_asks_only_as_multiple_choice_is_kept(tmp_path):

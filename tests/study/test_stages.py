@@ -67,7 +67,7 @@ def test_a_repeat_skips_what_is_done_and_a_change_redoes_what_follows_from_it(ba
     stages = written_at(out)
     tuned = {"models/targeted", "runs/targeted", "guards/targeted"}
     assert set(stages) == {"corpus", "runs/base", "base-on-train", "mixes/targeted", *tuned}
-    assert Mix(out / "mixes" / "targeted").manifest.settings["targets"] == "own"
+    assert Mix(out / "mixes" / "targeted").manifest.settings["targets"] == "sentences"
 
     monkeypatch.setenv("FORMATMIX_CACHE", str(tmp_path / "another-cache"))
     _, *recorded = shlex.split(read_manifest(out, StudyManifest).command)
@@ -213,7 +213,7 @@ def test_by_default_a_study_has_a_control_a_second_bank_and_first_letters(bank, 
     assert shown.code == 0, shown.err
     assert "of general, a bank that fed no training" in shown.out
     for holder in (out / "runs", out / "transfer" / "general"):
-        assert {run.name for run in holder.iterdir()} == {"base", "targeted", "manners"}
+        assert {run.name for run in holder.iterdir()} == {"base", "full", "manners"}
         for scored in map(Run, holder.iterdir()):
             assert scored.manifest.settings.formats == ["mcq", "tf", "fib", "open"]
             letters = [reply.first_letter for reply in scored.responses() if reply.first_letter]
@@ -223,8 +223,8 @@ def test_by_default_a_study_has_a_control_a_second_bank_and_first_letters(bank, 
     assert all(part in shown.out for part in ("first letter", "format-only control"))
 
     assert logged(out)["test/manners/pass_all"] == {0: Run(out / "runs" / "manners").metrics["pass_all"]["value"]}
-    assert "transfer/general/targeted/mcq" in logged(out)
-    assert "train/loss" in logged(out / "models" / "targeted")
+    assert "transfer/general/full/mcq" in logged(out)
+    assert "train/loss" in logged(out / "models" / "full")
 
-    card = (export(out / "models" / "targeted", "adapter", tmp_path / "shipped") / "README.md").read_text("utf-8")
+    card = (export(out / "models" / "full", "adapter", tmp_path / "shipped") / "README.md").read_text("utf-8")
     assert all(part in card for part in ("items of sums", "items of general", "format-only control", "forgetting"))

@@ -77,7 +77,7 @@ def _true_false_bias(found: Attribution, items: int) -> Advice:
         f"The model says “{bias.favoured[0]}” to {share(bias.tested_ip)} of the statements: "
         f"{share(bias.tested_ip & is_true_ip)} of the true ones and {share(bias.tested_ip & ~is_true_ip)} of the "
         f"false ones.{luck}",
-        "Train on paired true and false statements about each item: `formatmix mix --strategy full`.",
+        "Train on paired true and false statements about each item: `formatmix mix --strategy full --model M`.",
     )
 
 
@@ -148,7 +148,7 @@ def _recall(found: Attribution, items: int) -> Advice:
     return Advice(
         f"On {counted(items, 'item')} the model recognises the answer when it is shown, and gives a wrong one when it "
         "must produce it.",
-        "Train on every format (`formatmix mix --strategy full`), or teach the model more of the subject.",
+        "Train on every format (`formatmix mix --strategy full --model M`), or teach the model more of the subject.",
     )
 
 

@@ -24,7 +24,7 @@ from formatmix.mixing.choosing import CONTROLS, PARTIAL, Chosen, Strategy, check
 from formatmix.mixing.makers import expect_targets, maker_for
 from formatmix.mixing.manners import MANNERS, easy_variants
 from formatmix.mixing.replay import REPLAY, Replayed, expect_replay, replay, replay_prompts
-from formatmix.mixing.sentences import SENTENCE
+from formatmix.mixing.sentences import NOT_KNOWN, SENTENCE
 from formatmix.mixing.settings import MixSettings
 from formatmix.mixing.strategies import resampled
 from formatmix.mixing.targets import CUT_OFF, FAILED, TargetMaker, reasons_first
@@ -37,6 +37,7 @@ from formatmix.storage.stage import Stage
 from formatmix.storage.store import StrPath
 
 _NOTABLE_CUT_OFF_SHARE = 0.25
+_NOTABLE_UNKNOWN_SHARE = 0.9
 
 
 def _check_flags(strategy: str, how: MixSettings) -> None:
@@ -246,11 +247,15 @@ def _check_contents(contents: _Contents) -> None:
     if not contents.rows:
         counts = ", ".join(f"{count:,} {origin}" for origin, count in contents.origins.items())
         failure = IncompleteError if contents.failed else InputError
-        raise failure(
-            f"no question has a target ({counts}). Raise --max-tokens if replies were cut off."
-            " --targets gold also trains on facts that the model does not know"
+        raise failure(f"no question has a target ({counts}): see --max-tokens and --target-samples")
+    unknown, questions = contents.origins[NOT_KNOWN.origin], contents.origins.total()
+    if unknown > _NOTABLE_UNKNOWN_SHARE * questions:
+        log.warning(
+            "%d of %d questions are left out because the model cannot state their answers: use more or easier items",
+            unknown,
+            questions,
         )
-    asked = contents.origins.total() - contents.origins["gold"] - contents.origins[SENTENCE]
+    asked = questions - contents.origins["gold"] - contents.origins[SENTENCE]
     if cut_off > _NOTABLE_CUT_OFF_SHARE * asked:
         log.warning("%d questions are left out because every reply was cut off: raise --max-tokens", cut_off)
     if contents.replayed.cut_off > 2 * len(contents.replayed.rows):

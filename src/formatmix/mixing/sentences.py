@@ -9,11 +9,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from formatmix.core.progress import log
+from formatmix.core.prose import counted
 from formatmix.core.records import Variant
 from formatmix.core.text import BLANK
 from formatmix.formats import FORMATS, FillInTheBlank, OpenQuestion
 from formatmix.mixing.answer_form import SENTENCE_END, asks_for_few_words, obeys_instruction
-from formatmix.mixing.targets import NEVER_RIGHT, OwnTargets, Target, gold, shortened
+from formatmix.mixing.targets import FAILED, NEVER_RIGHT, OwnTargets, Target, gold, shortened
 from formatmix.models.protocol import Model
 
 SENTENCE = "sentence"
@@ -40,10 +42,19 @@ class SentenceTargets:
         return found
 
     async def _replies(self, variants: Sequence[Variant]) -> Mapping[str, Target]:
-        if self.model is None:
+        """The model's right replies, which tell the known items from the others. Empty where all items are kept."""
+        if self.model is None or not variants:
             return {}
         # Only the greedy reply counts, because a sampled one can be right by luck.
-        return await OwnTargets(self.model, samples=0, reasons=False).right_replies(variants)
+        replies = await OwnTargets(self.model, samples=0, reasons=False).right_replies(variants)
+        if any(reply.text or reply == FAILED for reply in replies.values()):
+            return replies
+        log.warning(
+            "%s finished no right reply to %s, so it is trained on facts that it may not know, which gains little",
+            self.model.name,
+            counted(len(variants), "free-text question"),
+        )
+        return {}
 
 
 def _targets_of_item(variants: Sequence[Variant], replies: Mapping[str, Target]) -> dict[str, Target]:
