@@ -40,7 +40,7 @@ def move_the_answer(folder, item_id, *, forget=(), stale_fields=()):
 def test_an_answer_changed_everywhere_is_adopted_and_trained_on(corpus, tmp_path):
     moved = move_the_answer(corpus, EDITED)
     assert formatmix.adopt(corpus) == ["items.jsonl", "variants.jsonl"]
-    rows = formatmix.mix(corpus.path, "full", tmp_path / "mix").rows()
+    rows = formatmix.mix(corpus.path, "full", tmp_path / "mix", targets="gold").rows()
     assert {row.messages[-1].content for row in rows if row.format in ("fib", "open")} == {moved.gold}
 
 
