@@ -40,7 +40,8 @@ def test_sizes_and_no_test_item(corpus, tmp_path, strategy, size, paraphrases):
         "targeted": {"base": stored_run(tmp_path / "base", corpus, [MCQ_ONLY] * (N + 5), split="all")},
         "matched": {"match": mix(corpus, "random", tmp_path / "other", paraphrases=paraphrases)},
     }
-    rows = list(mix(corpus, strategy, tmp_path / "mix", paraphrases=paraphrases, **partners.get(strategy, {})).rows())
+    how = {"paraphrases": paraphrases, "targets": "gold", **partners.get(strategy, {})}
+    rows = list(mix(corpus, strategy, tmp_path / "mix", **how).rows())
     variants = {variant.id: variant for variant in corpus.variants()}
     assert len(rows) == round(size * N) * paraphrases
     assert len({row.item_id for row in rows}) == N
