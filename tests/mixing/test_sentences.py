@@ -17,7 +17,7 @@ from formatmix.mixing.answer_form import obeys_instruction
 from formatmix.mixing.sentences import SentenceTargets
 from formatmix.models.protocol import Reply
 from tests.samples import sum_corpus
-from tests.scripted_server import ScriptedServer, completion
+from tests.scripted_server import ScriptedServer, completion, status
 
 PERU = Item(id="peru", question="What is the capital of Peru?", options=("Quito", "Lima"), answer="B", split="train")
 TEMPLATE = f'Question: "{PERU.question}"\nThe answer to this question is ____.'
@@ -131,6 +131,14 @@ def test_a_model_that_knows_little_or_nothing_is_warned_of(cli, tmp_path):
     assert formatmix.Mix(tmp_path / "mix").manifest.summary["rows"] == 144
     with ScriptedServer(lambda *_: "6000") as server:
         assert "132 of 144 questions are left out" in cli(*command, server.spec(), "--fresh").err
+
+
+def test_a_failed_request_about_a_known_item_leaves_the_mix_incomplete(cli, tmp_path):
+    corpus = sum_corpus(tmp_path / "corpus", train=1, test=1)
+    with ScriptedServer(lambda _, prompt: status(400) if "a few words" in prompt else "6000") as server:
+        flags = ("--model", server.spec(), "--replay-ratio", 0, "--out", tmp_path / "mix")
+        assert cli("mix", corpus.path, "--strategy", "full", *flags).code == 3
+    assert formatmix.Mix(tmp_path / "mix").manifest.summary["targets"]["failed"] == 1
 
 
 def test_an_item_that_a_mix_asks_only_as_multiple_choice_is_kept(tmp_path):

@@ -90,6 +90,9 @@ def _completed(variant: Variant) -> Target | None:
 
 
 def _target(variant: Variant, sentence: Target | None, own: Target | None) -> Target:
+    # The missing reply might have been this row's target or the item's sentence, so the mix is not complete.
+    if own == FAILED:
+        return FAILED
     if variant.format not in (FillInTheBlank.name, OpenQuestion.name):
         return shortened(variant, own) if own else gold(variant)
     if sentence and not asks_for_few_words(variant):
