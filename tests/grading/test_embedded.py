@@ -30,8 +30,6 @@ def tiny_judge(defaults, tmp_path, monkeypatch):
     tiny_tokenizer(ordinary=["Yes", "No"]).save_pretrained(tmp_path / "judge")
     monkeypatch.setattr(embedded, "REPOSITORY", str(tmp_path / "judge"))
     monkeypatch.setattr(embedded, "SIMILARITY_REPOSITORY", str(tmp_path / "judge"))
-    # Random weights give both words a small share.
-    monkeypatch.setattr("formatmix.grading.one_pass._LEAST_FOR_BOTH_WORDS", 0)
 
 
 def vague(prompts):
@@ -53,6 +51,13 @@ def test_every_command_has_the_same_default_and_says_how_long_it_takes(tiny_judg
     assert 0 < json.loads(first.out)["probability"] < 1
     assert "checks up to 1 uncertain grade on the CPU, which takes about" in first.err
     assert (repeat.out, "on the CPU" in repeat.err, "spent" in repeat.err) == (first.out, False, False)
+
+
+@pytest.mark.slow
+def test_a_judge_about_to_say_neither_word_gives_no_credit_and_no_error(tiny_judge):
+    # Random weights give both words a small share.
+    [graded] = formatmix.grade([SUPPLY | {"response": "The missing text is:"}])
+    assert (graded["outcome"], graded["graded_by"]) == ("incorrect", "embedded")
 
 
 @pytest.mark.slow

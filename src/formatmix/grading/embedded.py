@@ -18,7 +18,7 @@ from formatmix.models.local.similarity import SimilarityModel, similarities
 from formatmix.models.money import estimate_tokens
 from formatmix.models.protocol import Reply, Request
 from formatmix.models.session import Session
-from formatmix.pretrained.hardware import INT8, roomiest_device
+from formatmix.pretrained.hardware import INT8, cpu_flags, roomiest_device
 from formatmix.pretrained.weights import locate
 
 REPOSITORY = "HuggingFaceTB/SmolLM3-3B"
@@ -26,8 +26,8 @@ SIMILARITY_REPOSITORY = "sentence-transformers/paraphrase-multilingual-MiniLM-L1
 # The chat model's weights in bfloat16, and a small KV cache.
 _GPU_BYTES = 8 * 2**30
 _WINDOW = 2048
-# Measured in int8 on one AVX2 core. A processor with newer instructions is faster.
-_TOKENS_PER_CORE_SECOND = 30
+# Measured in int8 on one core with AVX2, and on one with AVX-512's instructions for int8.
+_TOKENS_PER_CORE_SECOND, _TOKENS_PER_CORE_SECOND_WITH_VNNI = 30, 110
 _CORE_SECONDS_TO_LOAD = 60
 _TEMPLATE_TOKENS = 12
 
@@ -78,7 +78,8 @@ class EmbeddedJudge:
         import torch
 
         tokens = sum(estimate_tokens(prompt) + _TEMPLATE_TOKENS for prompt in prompts)
-        seconds = (_CORE_SECONDS_TO_LOAD + tokens / _TOKENS_PER_CORE_SECOND) / torch.get_num_threads()
+        speed = _TOKENS_PER_CORE_SECOND_WITH_VNNI if "avx512_vnni" in cpu_flags() else _TOKENS_PER_CORE_SECOND
+        seconds = (_CORE_SECONDS_TO_LOAD + tokens / speed) / torch.get_num_threads()
         log.info(
             "The judge %s (a download of 6 GB) checks up to %s on the CPU, which takes about %s. "
             "--judge none chooses the rules alone.",

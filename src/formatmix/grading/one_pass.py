@@ -47,6 +47,10 @@ def _request(task: Task, response: str) -> Request:
     return next_token_request(judge_prompt(task, final_text(response) or ""), YES_AND_NO, CONTEXT)
 
 
+def _log_ratio(yes: float, no: float) -> float:
+    return math.log(max(yes, _LEAST_PROBABILITY) / max(no, _LEAST_PROBABILITY))
+
+
 def _version() -> str:
     """A short hash of the prompt and the calibration."""
     turns = [turn.content for turn in CONTEXT]
@@ -105,7 +109,10 @@ class OnePassGrader:
                 self._gives_logprobs = False
             else:
                 if yes + no >= _LEAST_FOR_BOTH_WORDS:
-                    return math.log(max(yes, _LEAST_PROBABILITY) / max(no, _LEAST_PROBABILITY))
+                    return _log_ratio(yes, no)
+                if isinstance(self._judge, EmbeddedJudge):
+                    # It does not reason. It is about to answer the question itself, as it may where the reply does not.
+                    return _log_ratio(yes, 1 - yes)
         return await self._written_verdict(prompt)
 
     async def _written_verdict(self, prompt: str) -> float:
