@@ -118,7 +118,7 @@ def test_kl_is_that_of_the_two_models_along_the_bases_replies(tmp_path):
     assert guard(base, base, tmp_path / "same", **how).result.kl["value"] == 0
 
 
-def test_runs_find_their_guards_in_a_study_or_by_name(tmp_path):
+def test_runs_find_their_guards_in_a_study_or_by_name(tmp_path, cli):
     corpus = sum_corpus(tmp_path / "corpus", test=2)
     with ScriptedServer(chatty) as server:
         base, terse = (evaluate(corpus, server.spec(name), tmp_path / "runs" / name) for name in ("base", "terse"))
@@ -127,6 +127,7 @@ def test_runs_find_their_guards_in_a_study_or_by_name(tmp_path):
     [found] = guards_of([base, terse])
     assert (found.base, found.tuned) == (0, 1)
     assert found.guard.result.losses[0].sentence.startswith("replies")
+    assert "Check for forgetting in “terse”: worse. Replies" in cli("compare", base.path, terse.path).out
     assert [each.tuned for each in guards_of([base, terse], [other])] == [0, 1]
     with pytest.raises(InputError, match="none of the runs"):
         guards_of([terse], [other])

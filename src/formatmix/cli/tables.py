@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import cast
 
 from formatmix.cli.cells import change_cell, share_cell, table
-from formatmix.core.prose import hundredths, quoted
+from formatmix.core.prose import capitalised, hundredths, quoted
 from formatmix.diagnosis.evidence import TITLES
 from formatmix.regression.verdicts import IN_WORDS
 from formatmix.reporting.causes import causes_in_brief, changes_in_causes, gap_points, main_causes, unexplained_points
@@ -88,9 +88,8 @@ def _opening(compared: ComparisonResult) -> Iterator[str]:
     yield found.sentence
     yield from found.details
     for guard in compared["guards"]:
-        yield " ".join(
-            [f"Check for forgetting in {quoted(guard['run'])}: {IN_WORDS[guard['outcome']]}.", *guard["losses"]]
-        )
+        verdict = f"Check for forgetting in {quoted(guard['run'])}: {IN_WORDS[guard['outcome']]}."
+        yield " ".join([verdict, *map(capitalised, guard["losses"])])
     yield from limits(compared)
 
 

@@ -24,6 +24,11 @@ def quoted(*names: str) -> str:
     return listed([f"“{name}”" for name in names])
 
 
+def capitalised(clause: str) -> str:
+    """A clause as a sentence. Unlike `str.capitalize`, it keeps the capitals after the first letter."""
+    return clause[:1].upper() + clause[1:]
+
+
 def folder_name(name: str) -> str:
     """A name from a bank or a model, made safe as one part of a path."""
     return re.sub(r"[^\w.+-]+", "-", name).strip("-.")[:100] or "unnamed"

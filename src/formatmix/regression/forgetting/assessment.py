@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from formatmix.core.prose import capitalised
 from formatmix.grading.reasoning import final_text
 from formatmix.regression.forgetting.measures import MEASURES
 from formatmix.regression.forgetting.records import GuardMeasures, GuardRegression, GuardReply, Measure
@@ -60,7 +61,7 @@ class Assessment:
             for (part, measurement), p in zip(measured.items(), adjusted_ps, strict=True):
                 figures[part][name] = measurement.figure
                 sentence = part.opening + measurement.check.sentence
-                check = replace(measurement.check, sentence=sentence[0].upper() + sentence[1:], significant=p < ALPHA)
+                check = replace(measurement.check, sentence=capitalised(sentence), significant=p < ALPHA)
                 # A part has too few prompts to be shown no worse, so it counts only where it fails.
                 # A regression over all prompts is not told again for each part.
                 already_told = any(found.measure == name for found in regressions)
