@@ -51,15 +51,15 @@ def test_the_merged_export_gives_the_adapters_replies_in_plain_transformers(job,
 
 
 def test_the_card_gives_the_data_and_the_measured_changes_and_the_export_can_be_evaluated(job, tmp_path):
-    asked = {
-        name: formatmix.evaluate(job / "corpus", job / name, tmp_path / name, **ASKING) for name in ("tuned", "base")
-    }
+    # In bfloat16, an adapter and its merge round differently, and random weights have many near ties.
+    how = {**ASKING, "session": formatmix.Session(dtype="float32")}
+    asked = {name: formatmix.evaluate(job / "corpus", job / name, tmp_path / name, **how) for name in ("tuned", "base")}
     merged = formatmix.export(job / "tuned", "merged", tmp_path / "merged", runs=[run.path for run in asked.values()])
     card = (merged / "README.md").read_text()
     assert all(part in card for part in ("8 rows", "| mcq | 2 |", "| learning_rate | 0.02 |", "2 items", "| pass^4 |"))
     assert str(job) not in card
 
-    again = formatmix.evaluate(job / "corpus", merged, tmp_path / "again", **ASKING)
+    again = formatmix.evaluate(job / "corpus", merged, tmp_path / "again", **how)
     assert [reply.response for reply in again.responses()] == [reply.response for reply in asked["tuned"].responses()]
     assert again.manifest.summary.training == asked["tuned"].manifest.summary.training
     with pytest.raises(InputError, match="--runs must hold"):
