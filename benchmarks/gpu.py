@@ -1,7 +1,7 @@
 """Time inference and training beside `generate`, TRL and, where installed, vLLM, on random weights of an 8B shape.
 
     python -m benchmarks.gpu [--rounds 3] [--jobs greedy sampled few-shot long training]
-    python -m benchmarks.gpu --tiny --device cpu --rounds 1
+    python -m benchmarks.gpu --tiny --device cpu --dtype float32 --rounds 1
 
 Nothing is downloaded. The full size needs 16 GB in the temporary folder, and is meant for a GPU of 80 GB.
 """
@@ -64,6 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tiny", action="store_true", help="a model and a job that take seconds")
     parser.add_argument("--device", default="cuda")
+    parser.add_argument("--dtype", default="bfloat16")
     parser.add_argument("--rounds", default="3")
     parser.add_argument("--jobs", nargs="+", choices=_JOBS, default=list(_JOBS))
     options = parser.parse_args(arguments)
@@ -79,6 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             str(banks.BUNDLED),
             f"--model={work}/model",
             f"--device={options.device}",
+            f"--dtype={options.dtype}",
             f"--rounds={options.rounds}",
         ]
         for job in options.jobs:

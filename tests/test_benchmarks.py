@@ -17,7 +17,8 @@ def rows(out):
 def test_the_gpu_benchmark_runs_on_a_cpu_at_its_tiny_size(capsys, monkeypatch):
     pytest.importorskip("trl")
     monkeypatch.chdir(Path(__file__).parents[1])
-    gpu.main(["--tiny", "--device", "cpu", "--rounds", "1", "--jobs", "few-shot", "training"])
+    # In bfloat16, rounding decides too many near ties of a random model.
+    gpu.main(["--tiny", "--device", "cpu", "--dtype", "float32", "--rounds", "1", "--jobs", "few-shot", "training"])
     out = capsys.readouterr().out
     assert rows(out) == ["formatmix", "generate", "formatmix", "TRL sorted+malloc"]
     assert int(re.search(r"generate gave the same reply to (\d+) of 360 prompts", out)[1]) > 350
