@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from formatmix.core.prose import capitalised
 from formatmix.core.records import Item, Origin
 from formatmix.core.text import BLANK, tidy
 from formatmix.corpus.rewriter import (
@@ -85,5 +86,5 @@ def _filled(planned: Draft, sentence: tuple[Draft, Origin]) -> tuple[Draft, Orig
     draft, origin = sentence
     claim = tidy(planned.claim or "").rstrip(".。")
     if draft.question.startswith(BLANK) and claim.split()[0].islower():
-        claim = claim[0].upper() + claim[1:]
+        claim = capitalised(claim)
     return replace(planned, question=draft.question.replace(BLANK, claim)), origin

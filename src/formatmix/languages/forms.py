@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from formatmix.core.prose import capitalised
 from formatmix.core.text import BLANK
 from formatmix.languages.wording import wording
 
@@ -59,7 +60,7 @@ def _filled(statement: str, claim: str) -> str:
     before, _, after = statement.partition(BLANK)
     first = claim.partition(" ")[0]
     if not before and len(first) > 1 and first.isalpha() and first.islower():
-        claim = claim[0].upper() + claim[1:]
+        claim = capitalised(claim)
     # Two dollar signs in a row would open a displayed formula.
     return before + " " * (before.endswith("$") and claim.startswith("$")) + claim + after
 

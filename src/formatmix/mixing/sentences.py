@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from formatmix.core.progress import log
-from formatmix.core.prose import counted
+from formatmix.core.prose import capitalised, counted
 from formatmix.core.records import Variant
 from formatmix.core.text import BLANK
 from formatmix.formats import FORMATS, FillInTheBlank, OpenQuestion
@@ -85,7 +85,7 @@ def _completed(variant: Variant) -> Target | None:
     answer = variant.answer
     # A word such as "mRNA" keeps its own capitals.
     if sentence.startswith(BLANK) and answer.partition(" ")[0].islower():
-        answer = answer[0].upper() + answer[1:]
+        answer = capitalised(answer)
     return Target(sentence.replace(BLANK, answer), SENTENCE)
 
 
